@@ -1,0 +1,65 @@
+"""How many groups a table holds, which model describes them, and whether to believe it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import clustervet` and `clustervet --help` stay instant.
+_HOMES = {
+    "AutoCluster": "estimators.auto",
+    "BayesianGaussianMixture": "estimators.bayesian",
+    "GaussianMixture": "estimators.gaussian",
+    "InputError": "errors",
+    "Selection": "selection.result",
+    "StudentMixture": "estimators.student",
+    "check": "selection.vetting",
+    "compare_mixtures": "checks.comparison",
+    "load": "selection.saving",
+    "predictive_check": "checks.predictive",
+    "select": "selection.select",
+    "validate": "checks.validation",
+}
+
+if TYPE_CHECKING:
+    from clustervet import metrics
+    from clustervet.checks.comparison import compare_mixtures
+    from clustervet.checks.predictive import predictive_check
+    from clustervet.checks.validation import validate
+    from clustervet.errors import InputError
+    from clustervet.estimators.auto import AutoCluster
+    from clustervet.estimators.bayesian import BayesianGaussianMixture
+    from clustervet.estimators.gaussian import GaussianMixture
+    from clustervet.estimators.student import StudentMixture
+    from clustervet.selection.result import Selection
+    from clustervet.selection.saving import load
+    from clustervet.selection.select import select
+    from clustervet.selection.vetting import check
+
+__all__ = [
+    "AutoCluster",
+    "BayesianGaussianMixture",
+    "GaussianMixture",
+    "InputError",
+    "Selection",
+    "StudentMixture",
+    "check",
+    "compare_mixtures",
+    "load",
+    "metrics",
+    "predictive_check",
+    "select",
+    "validate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "metrics":
+        return import_module("clustervet.metrics")
+    if name in _HOMES:
+        return getattr(import_module(f"clustervet.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'clustervet' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

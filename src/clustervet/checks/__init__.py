@@ -1,0 +1,1 @@
+"""Held-out scores, stability, the one-group model and predictive checks."""

@@ -1,0 +1,1 @@
+"""Groups as connected dense regions."""

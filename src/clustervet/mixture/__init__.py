@@ -1,0 +1,1 @@
+"""Mixture models and the one loop that fits them."""

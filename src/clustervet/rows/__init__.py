@@ -1,0 +1,1 @@
+"""Blocks of rows, wherever they live, and the threads that visit them."""

@@ -1,0 +1,55 @@
+"""The one thread pool. Results come back in order, so no answer depends on the thread count."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_worker = threading.local()
+
+
+def thread_count() -> int:
+    """`CLUSTERVET_THREADS` if set, else the cores that this process may use."""
+    if wanted := os.environ.get("CLUSTERVET_THREADS"):
+        return max(1, int(wanted))
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`function` of each item, in order. A call from inside the pool runs serially."""
+    items = list(items)
+    if len(items) < 2 or thread_count() == 1 or getattr(_worker, "active", False):
+        return [function(item) for item in items]
+    with one_blas_thread():
+        return list(_pool(thread_count()).map(function, items))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS from starting threads of its own, which would fight with ours."""
+    with _controller().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (numba calls SciPy's BLAS, which must be loaded to be found)
+
+    return ThreadpoolController()
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "clustervet", lambda: setattr(_worker, "active", True))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork

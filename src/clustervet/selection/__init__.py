@@ -1,0 +1,1 @@
+"""The decision, its result and saving it."""
