@@ -1,0 +1,135 @@
+"""The look that every figure shares, and its passage into a page that may be light or dark.
+
+A figure is drawn in the light colours below. `to_svg` swaps each neutral one for a CSS variable,
+which a page may define for its dark mode; the colours of data read well on both.
+"""
+
+import functools
+import hashlib
+import io
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import matplotlib
+from cycler import cycler
+from matplotlib.figure import Figure
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+INK, MUTED, GRID, PAPER = "#1f2328", "#636c76", "#e1e4e8", "#fffffe"
+_CSS_VARIABLES = {INK: "--ink", MUTED: "--muted", GRID: "--grid", PAPER: "--paper"}
+
+# After Okabe and Ito's colour-blind-safe set, without the black and yellow that a page can hide.
+PALETTE = ["#2a85c4", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8c6bd0", "#a6a02c"]
+MARKERS = ["o", "s", "^", "D", "v"]
+REAL, SIMULATED, ACCENT, NOISE = PALETTE[0], PALETTE[1], PALETTE[4], "#8b939c"
+
+WIDTH = 4.8  # inches: text is still legible when the figure is shrunk to a phone's width
+_RASTER_DPI = 170
+
+_SETTINGS: dict[Any, Any] = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": MUTED,
+    "axes.facecolor": "none",
+    "axes.formatter.useoffset": False,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.7,
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "figure.facecolor": PAPER,
+    "font.size": 10,
+    "grid.color": GRID,
+    "legend.fontsize": 9.5,
+    "legend.frameon": False,
+    "lines.linewidth": 1.6,
+    "lines.markersize": 4.5,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "clustervet",
+    "text.color": INK,
+    "text.parse_math": False,  # a column may be called "$x$"
+    "text.usetex": False,
+    "xtick.color": MUTED,
+    "xtick.labelsize": 9,
+    "ytick.color": MUTED,
+    "ytick.labelsize": 9,
+}
+
+
+class Plot(Figure):
+    """A matplotlib figure that keeps its style when drawn, and shows itself in a notebook."""
+
+    def draw(self, renderer: Any) -> None:
+        styled(super().draw)(renderer)  # tick labels are only made now
+
+    def _repr_html_(self) -> str:
+        return to_svg(self, transparent=False)
+
+
+def styled(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Decorate a function that draws, to run it under the shared settings and leave none behind."""
+
+    @functools.wraps(draw)
+    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with matplotlib.rc_context(_SETTINGS):
+            return draw(*args, **kwargs)
+
+    return wrapper
+
+
+def new_figure(height: float = 3.2, width: float = WIDTH) -> Figure:
+    """An empty figure, in inches. Call it from a `styled` function."""
+    return Plot(figsize=(width, height), layout="constrained")
+
+
+def group_style(label: int) -> dict[str, Any]:
+    """The `color` and `marker` of a group. No two of the first 40 groups share both."""
+    if label < 0:
+        return {"color": NOISE, "marker": "X"}
+    marker = MARKERS[label // len(PALETTE) % len(MARKERS)]
+    return {"color": PALETTE[label % len(PALETTE)], "marker": marker}
+
+
+def cloud_style(n_points: int) -> dict[str, Any]:
+    """Arguments of `scatter` for that many points: smaller and fainter as they grow in number."""
+    size = min(max(4000 / max(n_points, 1), 2.5), 14.0)
+    return {"s": size, "alpha": 0.8 if n_points < 1000 else 0.6, "lw": 0, "rasterized": True}
+
+
+def shorten(label: str, most: int = 28) -> str:
+    """`label` on one line, cut in the middle if it is longer than `most`."""
+    label = "".join(character if character.isprintable() else " " for character in label)
+    return label if len(label) <= most else f"{label[: most - 9]}…{label[-8:]}"
+
+
+@styled
+def to_svg(figure: Figure, transparent: bool = True) -> str:
+    """An `<svg>` element with real text, safe to inline beside others, that shrinks to fit."""
+    out = io.StringIO()
+    with warnings.catch_warnings():  # the browser draws the text, from fonts of its own
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(
+            out,
+            format="svg",
+            dpi=_RASTER_DPI,
+            facecolor="none" if transparent else PAPER,
+            metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]),
+        )
+    svg = out.getvalue()
+    svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1, flags=re.DOTALL)
+    prefix = "f" + hashlib.sha256(svg.encode()).hexdigest()[:6]
+
+    def restyle(match: re.Match[str]) -> str:
+        tag = re.sub(r'( id="|href="#|url\(#)', rf"\1{prefix}", match[0])
+        tag = re.sub(r"'DejaVu Sans'[^;\"]*", "system-ui, sans-serif", tag)
+        for colour, variable in _CSS_VARIABLES.items() if transparent else ():
+            tag = tag.replace(colour, f"var({variable}, {colour})")
+        return tag
+
+    fit = '<svg style="max-width: 100%; height: auto; stroke-linejoin: round"'
+    return re.sub(r"<[^>]+>", restyle, svg).replace("<svg", fit, 1)  # tags only, never users' text

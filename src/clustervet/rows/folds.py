@@ -1,0 +1,57 @@
+"""Seeded shuffles that follow what a row holds, not where it stands.
+
+Copies of a row stay together, since a row that is both trained on and held out flatters any
+model. The shuffle depends only on each value's rank in its column, so it is the same whatever
+the order of rows or columns, and whatever each column's unit or offset.
+"""
+
+import numpy as np
+
+from clustervet.errors import InputError
+
+
+def shuffle_keys(values: np.ndarray, seed: int = 0) -> np.ndarray:
+    """A random-looking uint64 for each row of `values` (n, d); copies get the same one."""
+    keys = np.zeros(len(values), dtype=np.uint64)
+    for column in values.T:
+        _, inverse, counts = np.unique(column, return_inverse=True, return_counts=True)
+        keys += scramble(np.cumsum(counts).astype(np.uint64))[inverse]
+    return scramble(keys, seed)
+
+
+def shuffled_order(values: np.ndarray, seed: int = 0) -> np.ndarray:
+    """The positions of the rows in shuffled order, with copies next to each other."""
+    return np.argsort(shuffle_keys(values, seed), kind="stable")
+
+
+def fold_numbers(values: np.ndarray, n_folds: int, seed: int = 0) -> np.ndarray:
+    """The fold of each row, shape (n,). No fold is empty; sizes are as even as copies allow."""
+    _, group, counts = np.unique(shuffle_keys(values, seed), False, True, True)
+    if len(counts) < n_folds:
+        raise InputError(f"{len(counts)} distinct rows are too few to split {n_folds} ways.")
+    # Deal the most repeated rows first, each to the emptiest fold; single rows then level up.
+    folds, sizes = np.empty(len(counts), dtype=np.int64), np.zeros(n_folds, dtype=np.int64)
+    order = np.argsort(-counts, kind="stable")
+    repeated, single = np.split(order, [np.count_nonzero(counts > 1)])
+    for index in repeated:
+        folds[index] = sizes.argmin()
+        sizes[folds[index]] += counts[index]
+    levels = sizes[:, None] + np.arange(len(single))
+    folds[single] = np.argsort(levels, axis=None, kind="stable")[: len(single)] // levels.shape[1]
+    return folds[group]
+
+
+def held_out_mask(values: np.ndarray, share: float, seed: int = 0) -> np.ndarray:
+    """True for about `share` of the rows, shape (n,). Neither side is empty."""
+    _, group, counts = np.unique(shuffle_keys(values, seed), False, True, True)
+    if len(counts) < 2:
+        raise InputError("All rows are the same, so none can be held out.")
+    return group <= np.abs(np.cumsum(counts[:-1]) - share * len(values)).argmin()
+
+
+def scramble(keys: np.ndarray, seed: int = 0) -> np.ndarray:
+    """The SplitMix64 finaliser: a one-to-one map of uint64 that spreads every bit."""
+    keys = keys + np.uint64((int(seed) + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))
