@@ -1,0 +1,136 @@
+"""Rows that are loaded part by part, by local threads or by the workers of a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from clustervet.errors import InputError
+from clustervet.rows.base import Block, Result, Rows
+from clustervet.rows.pool import one_blas_thread, thread_count, thread_map
+
+CONNECT_SECONDS = 5
+WORKER_SECONDS = 10
+# Parts are visited in waves, which bounds the results that wait to be consumed.
+_PARTS_A_THREAD = 8
+_PARTS_A_CLUSTER = 1024
+
+_client: ContextVar[Any] = ContextVar("client", default=None)
+
+
+class PartRows(Rows):
+    """`load(part, start)` yields a part's blocks of values, wherever that part is visited."""
+
+    def __init__(
+        self,
+        parts: Sequence[Any],
+        starts: Sequence[int],
+        shape: tuple[int, int],
+        load: Callable[[Any, int], Iterable[np.ndarray]],
+    ) -> None:
+        self._parts, self._starts, self._load = parts, starts, load
+        self.n_rows, self.n_columns = shape
+
+    def map(self, function: Callable[[Block], Result]) -> Iterable[Result]:
+        for results in visit(partial(_map_part, self._load, function), self._parts, self._starts):
+            yield from results
+
+
+def _map_part(
+    load: Callable[[Any, int], Iterable[np.ndarray]],
+    function: Callable[[Block], Result],
+    part: Any,
+    start: int,
+) -> list[Result]:
+    results = []
+    for values in load(part, start):
+        results.append(function(Block(values, None, start)))
+        start += len(values)
+    return results
+
+
+def visit(
+    function: Callable[..., Result], parts: Sequence[Any], *arguments: Sequence[Any]
+) -> Iterator[Result]:
+    """`function(part, *its arguments)` for each part, in order.
+
+    Parts that are Dask tasks go to Dask. So do parts of files (those with a `path`) inside
+    `use_scheduler`. Local threads serve the rest.
+    """
+    calls = list(zip(parts, *arguments, strict=True))
+    on_dask = bool(parts) and (is_dask(parts[0]) or (on_cluster() and hasattr(parts[0], "path")))
+    size = _PARTS_A_CLUSTER if on_dask else _PARTS_A_THREAD * thread_count()
+    for first in range(0, len(calls), size):
+        wave = calls[first : first + size]
+        if on_dask:
+            yield from _compute(function, wave)
+        else:
+            yield from thread_map(lambda call: function(*call), wave)
+
+
+def is_dask(data: Any) -> bool:
+    """Whether `data` is a Dask collection or task, without importing Dask."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def on_cluster() -> bool:
+    """Whether the caller is inside `use_scheduler`."""
+    return _client.get() is not None
+
+
+@contextmanager
+def use_scheduler(address: str | None) -> Iterator[None]:
+    """Have the workers of the Dask scheduler at `address` load files. None changes nothing."""
+    if address is None:
+        yield
+        return
+    with _connect(address) as client:
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError as error:
+            raise InputError(
+                f"The scheduler at {address} has no workers. Start one: dask worker {address}"
+            ) from error
+        token = _client.set(client)
+        try:
+            yield
+        finally:
+            _client.reset(token)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("A scheduler needs Dask: install clustervet[dask].") from error
+    try:
+        return Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). "
+            "Check the address, or leave out --scheduler to work on this machine."
+        ) from error
+
+
+def _compute(function: Callable[..., Result], calls: list[tuple[Any, ...]]) -> tuple[Result, ...]:
+    import dask
+
+    # One node holds the function, so that the model inside it is sent once and not once a part.
+    shared = dask.delayed(_Task(function), traverse=False)
+    run = dask.delayed(_Task.run)
+    tasks = [run(shared, *call) for call in calls]
+    with one_blas_thread():
+        return dask.compute(*tasks, scheduler=_client.get())
+
+
+class _Task:
+    """Hides a function's contents from Dask, which would search them for tasks."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def run(self, *arguments: Any) -> Any:
+        return self.function(*arguments)

@@ -1,0 +1,129 @@
+"""The one door through which a user's data becomes a Table."""
+
+import os
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from clustervet.errors import InputError
+from clustervet.rows.base import Rows
+from clustervet.rows.memory import as_rows
+from clustervet.rows.parts import is_dask
+from clustervet.tables.census import quoted
+from clustervet.tables.files import ReadOptions, files_source, find_files
+from clustervet.tables.frames import dask_source, object_source
+from clustervet.tables.survey import survey
+from clustervet.tables.table import Table
+from clustervet.tables.text_file import temporary_file
+
+
+def open_table(
+    data: Any,
+    *,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    encoding: str | None = None,
+) -> Table:
+    """Read an array, a dataframe, a Dask collection, files, or "-" for standard input.
+
+    A path may name a file, a folder or a glob. The options settle what a file leaves open.
+
+    Parameters
+    ----------
+    sheet
+        A workbook's sheet, by name or by number from 1.
+    separator
+        The character between cells, or "tab" or "space".
+    decimal
+        "." or ",": how to read a cell such as 1,234.
+    header
+        The row that holds the names of the columns, from 1; 0 if there is none.
+    encoding
+        The encoding of a text file, such as "cp1252".
+    """
+    if isinstance(data, Table):
+        return data
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be . or , and not {decimal!r}.")
+    options = ReadOptions(sheet, separator, header, encoding)
+    if hasattr(data, "read"):
+        return _open_stream(data, "the stream", options, decimal)
+    if isinstance(data, str) and data == "-":
+        return _open_stream(sys.stdin, "standard input", options, decimal)
+    if given := _given_paths(data):
+        if len(given) == 1 and given[0].is_fifo():
+            with given[0].open("rb") as pipe:
+                return _open_stream(pipe, given[0].name, options, decimal)
+        paths = [file for path in given for file in find_files(path)]
+        name = given[0].absolute().name if len(given) == 1 else f"{len(paths)} files"
+        source = files_source(paths, [path.name for path in paths], options)
+        return survey(source, name, paths, decimal)
+    source = dask_source(data) if is_dask(data) else object_source(data)
+    return survey(source, "the table", (), decimal)
+
+
+def is_stored(data: Any) -> bool:
+    """Whether `data` is something that `open_rows` reads, rather than an array or a frame."""
+    return isinstance(data, Table | Rows) or is_dask(data) or bool(_given_paths(data))
+
+
+def open_rows(data: Any, weights: Any = None) -> Rows:
+    """All the columns of `data` as `Rows`. Beyond what `as_rows` takes, it takes files and Dask."""
+    if is_stored(data) and not isinstance(data, Rows):
+        table = open_table(data)
+        data = table.numbers(number_columns(table))
+    return as_rows(data, weights)
+
+
+def number_columns(table: Table) -> list[str]:
+    """The names of all the columns that hold anything, which must be numbers."""
+    names = []
+    for name, column in zip(table.names, table.columns, strict=True):
+        if column.holds in ("text", "dates"):
+            raise InputError(
+                f"Column {quoted(name)} of {table.name} holds {column.holds}, not numbers. "
+                "Choose the columns with open_table(data).numbers(names)."
+            )
+        if column.holds != "nothing":
+            names.append(name)
+    if not names:
+        raise InputError(f"Every column of {table.name} is empty.")
+    return names
+
+
+def _given_paths(data: Any) -> list[Path]:
+    if isinstance(data, str | os.PathLike):
+        if not os.fspath(data):
+            raise InputError("The path is empty.")
+        return [Path(data).expanduser()]
+    if isinstance(data, list | tuple) and data and all(map(_names_a_file, data)):
+        return [Path(path) for path in data]
+    return []
+
+
+def _names_a_file(item: Any) -> bool:
+    return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.isfile(item))  # noqa: PTH113
+
+
+def _open_stream(stream: Any, name: str, options: ReadOptions, decimal: str | None) -> Table:
+    """Copy a stream to a file first, as it can be read only once."""
+    stream = getattr(stream, "buffer", stream)
+    owner = _Owner()
+    path = temporary_file(owner)
+    if isinstance(stream.read(0), str):
+        with path.open("w", encoding="utf-8", newline="") as text:
+            shutil.copyfileobj(stream, text)
+        options = options._replace(encoding="utf-8")
+    else:
+        with path.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+    table = survey(files_source([path], [name], options), name, (), decimal)
+    return replace(table, keeps=owner)
+
+
+class _Owner:
+    """Keeps a temporary file alive."""

@@ -1,0 +1,216 @@
+"""Table: a user's rows and columns behind one face, whatever their source and size."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from clustervet.errors import InputError
+from clustervet.rows.base import Rows, sample_positions
+from clustervet.rows.memory import ArrayRows
+from clustervet.rows.parts import PartRows, is_dask, on_cluster, visit
+from clustervet.tables import limits
+from clustervet.tables.cells import as_text, spell, tidy
+from clustervet.tables.census import Column, quoted
+from clustervet.tables.names import find_name, positional_names, unique_names
+from clustervet.tables.parts import ArrayPart, Batch, HeldPart, Part, Styles
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Make one with `open_table`."""
+
+    name: str
+    headers: list[str] | None  # as typed; None if the columns have only positions
+    columns: list[Column]
+    parts: Sequence[Any]  # each a Part, or a Dask task that gives one
+    sizes: Sequence[int]  # the rows in each part
+    notes: list[str] = field(default_factory=list)  # what was skipped or counted as missing
+    paths: Sequence[Path] = ()  # the files that it was read from
+    taken_from: np.ndarray | None = None  # see `positions`
+    keeps: object = None  # the owner of a temporary file that the parts read
+
+    def __repr__(self) -> str:
+        return f"<Table {self.name}: {self.n_rows:,} rows, {len(self.columns):,} columns>"
+
+    @cached_property
+    def n_rows(self) -> int:
+        return sum(self.sizes)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A unique name for each column: x0, x1, ... unless the table is `named`."""
+        if self.headers is None:
+            return positional_names(len(self.columns))
+        return unique_names(self.headers)
+
+    @property
+    def named(self) -> bool:
+        return self.headers is not None
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Where each row lies in the table that was opened, from 0."""
+        return np.arange(self.n_rows) if self.taken_from is None else self.taken_from
+
+    def find(self, name: object) -> str:
+        """The column that a user means by a name, or by a position from 0."""
+        return self.names[self._index(name)]
+
+    def numbers(self, names: Sequence[str], among: Sequence[str] | None = None) -> Rows:
+        """These columns as float64, NaN where missing. They are streamed if they are many.
+
+        `among` lists all the columns of the table that `names` came from, if that was another.
+        """
+        shape = (self.n_rows, len(names))
+        remote = is_dask(self.parts[0]) or (on_cluster() and hasattr(self.parts[0], "path"))
+        if remote or 8 * shape[0] * shape[1] > limits.HELD_NUMBER_BYTES:
+            return PartRows(self.parts, self._starts, shape, self._loader(names, among))
+        return ArrayRows(self.values(names, among))
+
+    def values(self, names: Sequence[str], among: Sequence[str] | None = None) -> np.ndarray:
+        """The same numbers in one array, shape (n_rows, len(names)). Do not write to it."""
+        shape = (self.n_rows, len(names))
+        rows = PartRows(self.parts, self._starts, shape, self._loader(names, among))
+        values = np.empty(shape)
+        for block in rows.map(_same):
+            values[block.start : block.start + len(block.values)] = block.values
+        return values
+
+    def text(self, name: object) -> np.ndarray:
+        """A column's cells as str objects, shape (n_rows,), with "" where one is missing."""
+        pieces = visit(partial(_read_text, self._index(name)), self.parts)
+        return np.concatenate([texts for piece in pieces for texts in piece])
+
+    def sample(self, size: int, seed: int = 0) -> "Table":
+        """At most `size` rows in memory and in order: those that `Rows.sample` would take."""
+        if size >= self.n_rows and isinstance(self.parts[0], ArrayPart | HeldPart):
+            return self
+        return self.take(sample_positions(self.n_rows, size, seed))
+
+    def take(self, rows: Any) -> "Table":
+        """The rows at these ascending positions, in memory."""
+        rows = np.asarray(rows, dtype=np.int64)
+        if not len(rows) or rows[0] < 0 or rows[-1] >= self.n_rows or (np.diff(rows) < 0).any():
+            raise ValueError("Positions must ascend, and lie within the table.")
+        shares = np.split(rows, np.searchsorted(rows, self._starts[1:]))
+        wanted = [index for index, share in enumerate(shares) if len(share)]
+        parts = visit(
+            partial(_take, len(self.columns)),
+            [self.parts[index] for index in wanted],
+            [shares[index] - self._starts[index] for index in wanted],
+        )
+        return replace(
+            self,
+            parts=list(parts),
+            sizes=[len(shares[index]) for index in wanted],
+            taken_from=rows if self.taken_from is None else self.taken_from[rows],
+        )
+
+    def batches(self) -> Iterator[Batch]:
+        """All the cells as they are stored, a bounded number of rows at a time."""
+        for part, size in zip(self.parts, self.sizes, strict=True):
+            if size:
+                loaded = part.compute() if is_dask(part) else part
+                yield from loaded.batches(range(len(self.columns)))
+
+    def styles(self, names: Sequence[str], among: Sequence[str] | None = None) -> Styles:
+        """Where each of `names` is in this table, and how its numbers are written."""
+        indices = self._match(list(names), None if among is None else list(among))
+        for index in indices:
+            holds, _, remark = self.columns[index]
+            if holds in ("dates", "text") and not remark:
+                raise InputError(f"Column {quoted(self.names[index])} holds {holds}, not numbers.")
+        return [(index, self.columns[index].style) for index in indices]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate(self.sizes[:-1], initial=0))
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    def _index(self, name: object) -> int:
+        if isinstance(name, str) and name in self._indices:
+            return self._indices[name]
+        return find_name(name, self.names, self.name)
+
+    def _match(self, names: list[str], among: list[str] | None) -> list[int]:
+        """Columns go by name where both tables have names, and otherwise by position."""
+        known = all(name in self._indices for name in names)
+        if among is None:
+            by_name = known or self.named or len(names) != len(self.columns)
+        else:
+            by_name = self.named and (known or among != positional_names(len(among)))
+        if by_name:
+            indices = [self._index(name) for name in names]
+            if len(set(indices)) < len(set(names)):
+                raise InputError(f"Two of the columns wanted match the same one in {self.name}.")
+            return indices
+        if among is not None and len(among) == len(self.columns):
+            return [among.index(name) for name in names]
+        if len(names) == len(self.columns):
+            return list(range(len(names)))
+        whole = f", or all {len(among)} of the original" if among and among != names else ""
+        raise InputError(
+            f"Columns without names are matched by position, but {self.name} has "
+            f"{len(self.columns)} columns. Give the {len(names)} that are used{whole}."
+        )
+
+    def _loader(self, names: Sequence[str], among: Sequence[str] | None) -> Any:
+        styles = self.styles(names, among)
+        return partial(_load, styles, [self.names[index] for index, _ in styles], self.taken_from)
+
+    def raw_values(self, indices: Sequence[int]) -> np.ndarray:
+        """These columns of a table in memory, with infinite cells left in for the caller to see."""
+        styles = [(index, self.columns[index].style) for index in indices]
+        return np.concatenate([block for part in self.parts for block in part.blocks(styles)])
+
+
+def refuse_infinite(
+    values: np.ndarray, names: Sequence[str], start: int, positions: np.ndarray | None = None
+) -> None:
+    """Raise for the first infinite cell of a block that begins at row `start`."""
+    if np.isinf(values).any():
+        row, column = np.argwhere(np.isinf(values))[0]
+        row = start + row if positions is None else positions[start + row]
+        raise InputError(
+            f"Row {row + 1:,} of {quoted(names[column])} is infinite. "
+            "Correct the cell, empty it, or leave the column out with --exclude."
+        )
+
+
+def _load(
+    styles: Styles, names: list[str], positions: np.ndarray | None, part: Part, start: int
+) -> Iterator[np.ndarray]:
+    for values in part.blocks(styles):
+        refuse_infinite(values, names, start, positions)
+        start += len(values)
+        if len(values):
+            yield values
+
+
+def _read_text(column: int, part: Part) -> list[np.ndarray]:
+    pieces = []
+    for (cells,) in part.batches([column]):
+        distinct = as_text(cells).fill_null("").dictionary_encode()
+        texts = [text.strip() for text in distinct.dictionary.to_pylist()]
+        spellings, shapes = spell(tidy(distinct.dictionary))
+        # "None" is a fair name for a category, though in a column of numbers it is a gap.
+        gaps = [s.form.kind == "marker" and s.form.label.lower() != "none" for s in spellings]
+        kept = np.where(np.array(gaps, bool)[shapes], "", np.array(texts, object))
+        pieces.append(kept[distinct.indices.to_numpy()])
+    return pieces
+
+
+def _take(n_columns: int, part: Part, rows: np.ndarray) -> Part:
+    return part.take(rows, n_columns)
+
+
+def _same(block: Any) -> Any:
+    return block
