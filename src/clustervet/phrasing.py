@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from clustervet.checks.uncertainty import plain_number
-
 _MOST_DIGITS = 15
 
 
@@ -39,3 +37,23 @@ def listed(items: Sequence[str], most: int = 6) -> str:
 
 def _magnitude(value: float) -> int:
     return math.floor(math.log10(value))
+
+
+def with_error(value: float, error: float | None) -> str:
+    """`0.71 ± 0.05`: the error to one digit (two if the first is 1), and the value to match."""
+    if error is None or not (math.isfinite(value) and 0 < error < math.inf):
+        return plain_number(value)
+    leading, exponent = f"{error:.1e}".split("e")
+    places = -int(exponent) + (float(leading) < 2)
+    if not -7 < places < 7:
+        return f"{value:.3g} ± {error:.1g}".replace("-", "−")
+    rounded = (f"{round(part, places) + 0.0:,.{max(places, 0)}f}" for part in (value, error))
+    return " ± ".join(rounded).replace("-", "−")
+
+
+def plain_number(value: float, digits: int = 3) -> str:
+    """`value` to at least `digits` significant digits, with an exponent only at the extremes."""
+    if math.isnan(value):
+        return "–"
+    whole = 10 ** (digits - 1) <= abs(value) < 1e15
+    return (f"{value:,.0f}" if whole else f"{value + 0.0:.{digits}g}").replace("-", "−")
