@@ -1,0 +1,195 @@
+"""`Lanes`: one float64 for each row of a tile, held in vector registers.
+
+Kernels write `load(tile, j) - mean` as if for one row, and it runs on `WIDTH` rows at once. The
+width is eight of the processor's vectors, which is what it takes to keep its multipliers busy.
+LLVM splits each operation into whatever instructions the processor has.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 64 if binding.get_host_cpu_features().get("avx512f") else 32
+
+_CACHE_LINE = 64
+_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
+_MANTISSA_BITS = 52
+_EXPONENT_BIAS = 1023
+_LOWEST_EXPONENT = -300.0  # exp gives 0 below this, so that no product becomes a slow subnormal
+
+
+def empty_strips(*shape: int) -> np.ndarray:
+    """An array of shape (*shape, WIDTH) that starts on a cache line, so no load straddles two."""
+    size = math.prod(shape) * WIDTH
+    buffer = np.empty(size + _CACHE_LINE // 8)
+    first = -buffer.ctypes.data % _CACHE_LINE // 8
+    return buffer[first : first + size].reshape(*shape, WIDTH)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_LANES = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _widen(builder: Any, value: Any) -> Any:
+    if value.type == _FLOATS:
+        return value
+    index = ir.IntType(32)
+    single = builder.insert_element(_FLOATS(ir.Undefined), value, index(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(index, WIDTH)(None))
+
+
+def _floats(value: float) -> Any:
+    return _FLOATS([float(value)] * WIDTH)
+
+
+def _integers(value: int) -> Any:
+    return _INTEGERS([value] * WIDTH)
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    signature = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{WIDTH}f64")
+    return builder.call(function, values, fastmath=("reassoc", "nsz"))
+
+
+def _elementwise(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Code generation for `emit(builder, *vectors)`, where a number stands for equal lanes."""
+    return lambda _context, builder, _signature, values: emit(
+        builder, *(_widen(builder, value) for value in values)
+    )
+
+
+def _define_operator(functions: list[Any], emit: Callable[..., Any]) -> None:
+    pairs = [(_LANES, _LANES), (_LANES, types.float64), (types.float64, _LANES)]
+    for function in functions:
+        type_callable(function)(lambda _: lambda a, b: _LANES if (a, b) in pairs else None)
+        for pair in pairs:
+            lower_builtin(function, *pair)(_elementwise(emit))
+
+
+_define_operator([operator.add, operator.iadd], ir.IRBuilder.fadd)
+_define_operator([operator.sub, operator.isub], ir.IRBuilder.fsub)
+_define_operator([operator.mul, operator.imul], ir.IRBuilder.fmul)
+_define_operator([operator.truediv], ir.IRBuilder.fdiv)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.gep(builder.bitcast(data, _FLOATS.as_pointer()), [values[1]])
+
+
+@intrinsic
+def load(_typing: Any, strips: Any, index: Any) -> Any:
+    """`strips[index]`, of a C-ordered float64 array of shape (any, WIDTH)."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=8, typ=_FLOATS)
+
+    return _LANES(strips, types.intp), generate
+
+
+@intrinsic
+def store(_typing: Any, strips: Any, index: Any, value: Any) -> Any:
+    """`strips[index] = value`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values)
+        builder.store(_widen(builder, values[2]), address, align=8)
+
+    return types.void(strips, types.intp, value), generate
+
+
+@intrinsic
+def spread(_typing: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    return _LANES(types.float64), _elementwise(lambda _, lanes: lanes)
+
+
+@intrinsic
+def total(_typing: Any, lanes: Any) -> Any:
+    """The sum over the lanes."""
+
+    def emit(builder: Any, lanes: Any) -> Any:
+        return _call(builder, "vector.reduce.fadd", ir.DoubleType(), ir.DoubleType()(-0.0), lanes)
+
+    return types.float64(lanes), _elementwise(emit)
+
+
+@intrinsic
+def if_less(_typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`then if left < right else otherwise`, lane by lane."""
+
+    def emit(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
+
+    return _LANES(left, right, then, otherwise), _elementwise(emit)
+
+
+@intrinsic
+def if_missing(_typing: Any, lanes: Any, then: Any, otherwise: Any) -> Any:
+    """`then if isnan(lanes) else otherwise`, lane by lane."""
+
+    def emit(builder: Any, lanes: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_unordered("uno", lanes, lanes), then, otherwise)
+
+    return _LANES(lanes, then, otherwise), _elementwise(emit)
+
+
+def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
+    result = _floats(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        result = _call(builder, "fmuladd", _FLOATS, result, x, _floats(coefficient))
+    return result
+
+
+@intrinsic
+def exp(_typing: Any, lanes: Any) -> Any:
+    """exp of lanes that are at most 0, as 2^n exp(r) with |r| <= ln(2)/2; good to 1e-14."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        n = _call(builder, "rint", _FLOATS, builder.fmul(x, _floats(1 / math.log(2))))
+        r = _call(builder, "fmuladd", _FLOATS, n, _floats(-math.log(2)), x)
+        series = _polynomial(builder, r, [1 / math.factorial(i) for i in range(12)])
+        # Adding 2^52 leaves an integer in the low bits, from where it shifts into the exponent.
+        biased = builder.fadd(n, _floats(2**_MANTISSA_BITS + _EXPONENT_BIAS))
+        power = builder.shl(builder.bitcast(biased, _INTEGERS), _integers(_MANTISSA_BITS))
+        result = builder.fmul(series, builder.bitcast(power, _FLOATS))
+        vanishes = builder.fcmp_ordered("<", x, _floats(_LOWEST_EXPONENT))
+        return builder.select(vanishes, _floats(0), result)
+
+    return _LANES(lanes), _elementwise(emit)
+
+
+@intrinsic
+def log(_typing: Any, lanes: Any) -> Any:
+    """log of positive lanes, as n ln(2) + 2 atanh((m-1)/(m+1)) with m within √2 of 1."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        bits = builder.bitcast(x, _INTEGERS)
+        lowest = int(np.float64(math.sqrt(0.5)).view(np.int64))
+        n = builder.ashr(builder.sub(bits, _integers(lowest)), _integers(_MANTISSA_BITS))
+        m = builder.bitcast(builder.sub(bits, builder.shl(n, _integers(_MANTISSA_BITS))), _FLOATS)
+        s = builder.fdiv(builder.fsub(m, _floats(1)), builder.fadd(m, _floats(1)))
+        series = _polynomial(builder, builder.fmul(s, s), [2 / (2 * i + 1) for i in range(9)])
+        exponent = builder.sitofp(builder.trunc(n, ir.VectorType(ir.IntType(32), WIDTH)), _FLOATS)
+        return builder.fadd(builder.fmul(exponent, _floats(math.log(2))), builder.fmul(s, series))
+
+    return _LANES(lanes), _elementwise(emit)

@@ -1,0 +1,139 @@
+"""Hard partitions, from which fits start: k-means, and the summary of any labelling."""
+
+import math
+
+import numpy as np
+
+from clustervet.kernels.algebra import copy
+from clustervet.kernels.jit import lean_kernel, routine
+from clustervet.kernels.lanes import WIDTH, if_less, load, spread, store, total
+
+
+@lean_kernel
+def k_means(
+    tiles: np.ndarray,
+    weights: np.ndarray,
+    draws: np.ndarray,
+    most_rounds: int,
+    centres: np.ndarray,
+    sums: np.ndarray,
+    nearest: np.ndarray,
+    labels: np.ndarray,
+) -> float:
+    """Greedy k-means++ and then Lloyd's rounds. Writes `centres` and `labels`; returns the inertia.
+
+    `tiles` is (t, d, WIDTH); `weights`, `nearest` and `labels` are (t, WIDTH); `draws` is (K,
+    trials) uniform numbers; `sums` is (K, d + 1) working space.
+    """
+    n_tiles, d, _ = tiles.shape
+    inertia = 0.0
+    for t in range(n_tiles):
+        store(nearest, t, 1.0)
+        inertia += total(load(weights, t))
+    for k in range(len(centres)):
+        candidate, lowest = sums[0, :d], math.inf
+        for trial in range(draws.shape[1] if k else 1):
+            _draw_row(tiles, weights, nearest, draws[k, trial] * inertia, candidate)
+            remaining = 0.0
+            for t in range(n_tiles):
+                distance, before = _distance(tiles[t], candidate), load(nearest, t)
+                remaining += total(load(weights, t) * if_less(distance, before, distance, before))
+            if remaining < lowest:
+                lowest = remaining
+                copy(candidate, centres[k])
+        inertia = 0.0
+        for t in range(n_tiles):
+            distance = _distance(tiles[t], centres[k])
+            before = load(nearest, t) if k else spread(math.inf)
+            store(labels, t, if_less(distance, before, float(k), load(labels, t)))
+            store(nearest, t, if_less(distance, before, distance, before))
+            inertia += total(load(weights, t) * load(nearest, t))
+
+    for _ in range(most_rounds):
+        for k in range(len(centres)):
+            for j in range(d + 1):
+                sums[k, j] = 0.0
+        for t in range(n_tiles):
+            for lane in range(WIDTH):
+                own, weight = sums[int(labels[t, lane])], weights[t, lane]
+                own[d] += weight
+                for j in range(d):
+                    own[j] += weight * tiles[t, j, lane]
+        for k in range(len(centres)):
+            for j in range(d if sums[k, d] > 0.0 else 0):
+                centres[k, j] = sums[k, j] / sums[k, d]
+        previous, inertia = inertia, 0.0
+        for t in range(n_tiles):
+            before, label = spread(math.inf), spread(0.0)
+            for k in range(len(centres)):
+                distance = _distance(tiles[t], centres[k])
+                label = if_less(distance, before, float(k), label)
+                before = if_less(distance, before, distance, before)
+            store(labels, t, label)
+            inertia += total(load(weights, t) * before)
+        if inertia >= previous * (1.0 - 1e-3):  # EM will finish the job
+            break
+    return inertia
+
+
+@routine
+def _distance(tile: np.ndarray, centre: np.ndarray) -> object:
+    distance = spread(0.0)
+    for j in range(len(tile)):
+        deviation = load(tile, j) - centre[j]
+        distance += deviation * deviation
+    return distance
+
+
+@routine
+def _draw_row(
+    tiles: np.ndarray, weights: np.ndarray, nearest: np.ndarray, target: float, row: np.ndarray
+) -> None:
+    """Write the row at which the running sum of weight × distance passes `target`."""
+    t = lane = 0
+    for t in range(len(tiles)):
+        mass = total(load(weights, t) * load(nearest, t))
+        if target < mass:
+            break
+        target -= mass
+    for candidate in range(WIDTH):
+        if target >= 0.0 and weights[t, candidate] > 0.0:
+            lane = candidate
+            target -= weights[t, lane] * nearest[t, lane]
+    for j in range(len(row)):
+        row[j] = tiles[t, j, lane]
+
+
+@lean_kernel
+def add_scatters(
+    values: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    counts: np.ndarray,
+    means: np.ndarray,
+    scatters: np.ndarray,
+) -> None:
+    """Write each label's count, mean (K, d) and summed scatter (K, r, d) into zeroed arrays.
+
+    `values` (n, d) has no missing cells. Rows labelled -1 add to the last count alone.
+    """
+    n_components, r, d = scatters.shape
+    for row in range(len(values)):
+        k = labels[row]
+        counts[k] += weights[row]
+        for j in range(d if k >= 0 else 0):
+            means[k, j] += weights[row] * values[row, j]
+    for k in range(n_components):
+        for j in range(d if counts[k] > 0.0 else 0):
+            means[k, j] /= counts[k]
+    for row in range(len(values)):
+        k = labels[row]
+        if k < 0:
+            continue
+        cells, mean = values[row], means[k]
+        for i in range(r):
+            scatter = scatters[k, i]
+            own = weights[row] * (cells[i] - mean[i])
+            for j in range(d):
+                deviation = cells[j] - mean[j]
+                scatter[j] += (own if r == d else weights[row] * deviation) * deviation

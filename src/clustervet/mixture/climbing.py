@@ -1,0 +1,241 @@
+"""Fits under way, and the driver that advances any number of them with each pass over the rows."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from clustervet.kernels import ascent
+from clustervet.kernels.passes import accumulate
+from clustervet.kernels.records import (
+    TAILS,
+    TIED,
+    Components,
+    Tiles,
+    new_components,
+    new_moments,
+    new_scratch,
+)
+from clustervet.kernels.rules import LIKELIHOOD, Prior
+from clustervet.kernels.shapes import Geometry
+from clustervet.mixture.density import as_matrices, as_stack, layout_of
+from clustervet.mixture.model import Mixture
+from clustervet.mixture.spec import MixtureSpec
+from clustervet.mixture.starts import Start
+from clustervet.mixture.table import FitTable
+from clustervet.rows.pool import thread_map
+
+TOLERANCE = 1e-6  # nats a row, over a cycle of three passes
+MOST_STEPS = 1000
+RACE_STEPS = 6
+
+NO_PRIOR = Prior(LIKELIHOOD, 0.0, 0.0, 0.0, np.empty(0), np.empty((0, 0)), 0.0)
+
+_FIRST_DOF = 10.0
+_FIRST_NOISE_WEIGHT = 0.05
+_ON_FLOOR = 0.25  # a variance of which the floor is more than this share has collapsed
+_RECORDED_STEPS = 10_000
+
+
+class Climb:
+    """One fit, from a start to wherever `run` has taken it."""
+
+    def __init__(
+        self,
+        table: FitTable,
+        spec: MixtureSpec,
+        start: Start,
+        tolerance: float = TOLERANCE,
+        prior: Prior = NO_PRIOR,
+        *,
+        accelerate: bool = True,
+        may_rest_on_floor: bool = False,
+    ) -> None:
+        self.table, self.spec = table, spec
+        letters = spec.letters(table.n_columns)
+        components = new_components(layout_of(letters), spec.k, table.blur)
+        summary = new_moments(components)
+        noise_weight = (start.noise_weight or _FIRST_NOISE_WEIGHT) if spec.noise else 0.0
+        summary.counts[:-1] = start.weights * (
+            table.weight * (1 - noise_weight) / (start.weights.sum() or 1)
+        )
+        summary.counts[-1] = noise_weight * table.weight
+        summary.first[:] = start.means - table.centre
+        summary.second[:] = as_stack(start.covariances, components.layout)
+        if not start.blurred:
+            summary.second[:] += np.diag(table.blur) if components.layout >= TIED else table.blur
+        geometry = _new_geometry(letters, summary.counts[:-1], summary.second)
+
+        records = np.zeros(1, ascent.PROGRESS)
+        self.progress = progress = records[0]
+        progress["certain"] = progress["dof_stride"] = 1
+        progress["longest_leap"] = accelerate
+        progress["objective"] = progress["cycle_objective"] = -math.inf
+        progress["weight"] = table.weight
+        progress["tolerance"] = tolerance * table.weight
+        progress["dof"] = dof = math.inf
+        if spec.student:
+            progress["dof"] = dof = start.dof if start.dof < math.inf else _FIRST_DOF
+        summary.totals[TAILS] = 1 / dof
+        if may_rest_on_floor or prior.mean_precision:
+            progress["floor_limit"] = math.inf
+        else:
+            flat = table.n_flat_directions if components.layout >= TIED else table.constant.sum()
+            progress["floor_limit"] = flat + _ON_FLOOR
+        if prior.weights != LIKELIHOOD and not prior.mean_precision:
+            progress["fewest_rows"] = spec.fewest_rows(table.n_columns) * self._row_weight
+        self.state = ascent.State(
+            records,
+            prior,
+            geometry,
+            components,
+            summary,
+            table.floor,
+            history=np.zeros((4, len(summary.flat))),
+            memory=geometry.memory.copy(),
+            objectives=np.empty(_RECORDED_STEPS),
+        )
+
+    @property
+    def objective(self) -> float:
+        """The log-likelihood or the ELBO; minus infinity for a fit that has failed."""
+        return -math.inf if self.failure else float(self.progress["objective"])
+
+    @property
+    def objectives(self) -> np.ndarray:
+        """The objective of the start, and after each step."""
+        return self.state.objectives[: self.progress["steps"]].copy()
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.progress["status"] == ascent.CONVERGED)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """(K + 1,): the summed responsibilities from which the present components were made."""
+        first = len(self.state.moments.totals)
+        return self.state.history[3, first : first + self.spec.k + 1]
+
+    @property
+    def failure(self) -> str | None:
+        """Why the fit cannot be used, if it cannot."""
+        spec, table, d = self.spec, self.table, self.table.n_columns
+        estimated = self.state.prior.weights == LIKELIHOOD
+        needed = spec.k + (d if spec.letters(d)[2] != "I" else 1)
+        if estimated and (rows := table.weight / self._row_weight) < needed - 0.5:
+            return f"{rows:.0f} rows are too few: this model needs {needed}"
+        smallest = self.state.moments.counts[:-1].min() / self._row_weight
+        if estimated and smallest < max(fewest := spec.fewest_rows(d), 1) - 0.5:
+            return f"a component has {smallest:.1f} rows, and needs {max(fewest, 1)}"
+        if self.progress["status"] == ascent.COLLAPSED:
+            return "a component collapsed onto tied or collinear rows"
+        return None
+
+    @property
+    def _row_weight(self) -> float:
+        """What counts as one row: weights below 1 are shares, not fractions of a row."""
+        return min(1.0, self.table.weight / self.table.n_rows)
+
+    def summary(self) -> Start:
+        """The groups that the last pass found, as a start for other fits."""
+        moments, table = self.state.moments, self.table
+        shares = moments.counts / table.weight
+        means, dof = moments.first + table.centre, float(self.progress["dof"])
+        return Start(shares[:-1], means, moments.second.copy(), dof, shares[-1])
+
+    def mixture(self) -> Mixture:
+        components, table, progress = self.state.components, self.table, self.progress
+        failure, counts = self.failure, self.counts
+        if not progress["steps"]:
+            counts = self.state.moments.counts
+        shares = counts / (counts.sum() or 1)
+        return Mixture(
+            self.spec,
+            shares[:-1],
+            components.means + table.centre,
+            as_matrices(components.covariances).copy(),
+            dof=float(components.dofs[0]),
+            noise_weight=float(shares[-1]),
+            noise_box=table.box if self.spec.noise else None,
+            resolution=table.resolution if table.resolution.any() else None,
+            log_likelihood=float(progress["objective"]) if progress["steps"] else math.nan,
+            n_rows=table.weight,
+            entropy=float(progress["entropy"]),
+            doubt=float(progress["doubt"]),
+            n_steps=max(int(progress["steps"]) - 1, 0),
+            converged=self.converged,
+            failure=failure,
+        )
+
+
+def run(climbs: Sequence[Climb], most_steps: int = MOST_STEPS) -> None:
+    """Take fits of one table on until each stops, or has made `most_steps` steps in all."""
+    if not climbs:
+        return
+    table = climbs[0].table
+    for climb in climbs:
+        climb.progress["step_limit"] = most_steps
+    if table.in_one_block:
+        worth_threads = (
+            table.n_rows * table.n_columns * climbs[0].spec.k * most_steps > _THREAD_WORK
+        )
+        list((thread_map if worth_threads else map)(_run_compiled, climbs))
+        return
+    noise = any(climb.spec.noise for climb in climbs)
+    states = [climb.state for climb in climbs]
+    while states := [state for state in states if ascent.advance(state)]:
+        gather = functools.partial(_gather, [state.components for state in states])
+        flat = table.reduce(gather, noise)
+        for state in states:
+            size = len(state.moments.flat)
+            state.moments.flat[:], flat = flat[:size], flat[size:]
+
+
+_THREAD_WORK = 500_000  # cells × components × steps; less is done before a thread would wake
+
+
+def race(climbs: Sequence[Climb], most_steps: int = MOST_STEPS, finalists: int = 1) -> Climb:
+    """The best of rival fits: each takes a few steps, and only the leaders go on to the end."""
+    if len(climbs) > finalists:
+        run(climbs, min(RACE_STEPS, most_steps))
+    waiting = (
+        sorted(climbs, key=lambda climb: -climb.objective)
+        if len(climbs) > finalists
+        else list(climbs)
+    )
+    while True:
+        leaders, waiting = waiting[:finalists], waiting[finalists:]
+        run(leaders, most_steps)
+        best = max(leaders, key=lambda climb: climb.objective)
+        if not best.failure or not waiting:
+            return best
+
+
+def _run_compiled(climb: Climb) -> None:
+    (tiles,) = climb.table.tiles(climb.spec.noise)
+    ascent.climb(climb.state, tiles, new_scratch(climb.state.components))
+
+
+def _gather(models: list[Components], tiles: Tiles) -> np.ndarray:
+    """The moments of one block under each model, end to end."""
+    parts = []
+    for components in models:
+        moments = new_moments(components)
+        accumulate(tiles, components, new_scratch(components), moments)
+        parts.append(moments.flat)
+    return np.concatenate(parts)
+
+
+def _new_geometry(letters: str, counts: np.ndarray, scatters: np.ndarray) -> Geometry:
+    k, r, d = scatters.shape
+    n_axes = {"VE": 1, "EV": k}.get(letters[1:], 0)
+    memory = np.ones(k + n_axes * d * d)
+    axes = memory[k:].reshape(n_axes, d, d)
+    if letters[1:] == "VE":
+        axes[0] = np.linalg.eigh((counts[:, None, None] * scatters).sum(axis=0))[1].T
+    elif n_axes:
+        axes[:] = np.eye(d)
+    volume, shape, orientation = map("IEV".index, letters)
+    spreads, turned = np.empty((k + 1, d)), np.empty((k + 2, r, d))
+    return Geometry(volume, shape, orientation, memory, memory[:k], axes, spreads, turned)

@@ -1,0 +1,147 @@
+"""Fitting mixtures by maximum likelihood: one model, or a grid of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from clustervet.errors import InputError
+from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb, race, run
+from clustervet.mixture.model import Mixture
+from clustervet.mixture.spec import SHAPES, MixtureSpec
+from clustervet.mixture.starts import (
+    Start,
+    k_means_start,
+    split_component,
+    start_from_labels,
+    start_from_mixture,
+    widest_components,
+)
+from clustervet.mixture.table import FitTable, as_table
+from clustervet.rows.pool import thread_map
+
+N_STARTS = 3
+SEARCH_TOLERANCE = 1e-5
+_SPLITS_TRIED = 3
+
+
+def fit_mixture(
+    data: Any,
+    spec: MixtureSpec,
+    *,
+    start: Any = None,
+    weights: Any = None,
+    resolution: Any = None,
+    tol: float = TOLERANCE,
+    max_iter: int = MOST_STEPS,
+    n_starts: int = N_STARTS,
+    seed: int = 0,
+) -> Mixture:
+    """Fit one mixture by EM. A degenerate fit is returned with its `failure`, not raised.
+
+    `data` is anything that `as_rows` takes, or a `FitTable`; NaN cells are missing at random.
+    `start` is one label a row (-1 for noise), or a `Mixture` or `Start` with the same K; without
+    it, `n_starts` runs of k-means race. With `max_iter=0` the result is the start's M-step.
+    """
+    table = as_table(data, weights, resolution)
+    diagonal = spec.shape[2] == "I"
+    if start is None:
+        sample, rng = table.sample(seed), np.random.default_rng(seed)
+        starts = [
+            k_means_start(sample, spec.k, rng, diagonal)
+            for _ in range(n_starts if spec.k > 1 else 1)
+        ]
+        winner = race([Climb(sample, spec, start, tol) for start in starts], max_iter)
+        return _finish(table, [winner.mixture()], seed, tol, max_iter)[0]
+    if isinstance(start, Mixture):
+        start = start_from_mixture(start)
+    elif not isinstance(start, Start):
+        start = start_from_labels(table, start, spec.k, diagonal)
+    if start.means.shape != (spec.k, table.n_columns):
+        raise InputError(f"The start must have {spec.k} components and {table.n_columns} columns.")
+    return race([Climb(table, spec, start, tol)], max_iter).mixture()
+
+
+def refit_mixtures(
+    data: Any, mixtures: Sequence[Mixture], tol: float = TOLERANCE, max_iter: int = MOST_STEPS
+) -> list[Mixture]:
+    """Fit each mixture to `data`, from where it stands. All advance in each pass."""
+    table = as_table(data)
+    climbs = [Climb(table, mixture.spec, start_from_mixture(mixture), tol) for mixture in mixtures]
+    run(climbs, max_iter)
+    return [climb.mixture() for climb in climbs]
+
+
+def search_mixtures(
+    data: Any,
+    ks: Iterable[int],
+    shapes: Iterable[str] = SHAPES,
+    *,
+    student: bool = False,
+    noise: bool = False,
+    weights: Any = None,
+    resolution: Any = None,
+    tol: float = SEARCH_TOLERANCE,
+    max_iter: int = MOST_STEPS,
+    n_starts: int = N_STARTS,
+    known: Iterable[Mixture] = (),
+    seed: int = 0,
+) -> list[Mixture]:
+    """Fit every shape at every K; the results are ordered by shape, as given, and then by K.
+
+    The richest shape leads: at each K it races `n_starts` runs of k-means and splits of its own
+    fit at K - 1. Each other shape races the leader's fit, k-means, and a split of its own. Mixtures
+    already `known` join the races at their K and, split, at the next.
+    """
+    table = as_table(data, weights, resolution)
+    sample = table.sample(seed)
+    sizes = sorted(set(ks))
+    models = [MixtureSpec(2, shape, student, noise) for shape in shapes]
+    if not sizes or not models:
+        return []
+    MixtureSpec(sizes[0])  # refuses a K below 1
+    diagonal = all(model.shape[2] == "I" for model in models)
+    usable = [mixture for mixture in known if not mixture.failure]
+
+    def partition(k: int) -> list[Start]:
+        rng = np.random.default_rng([seed, k])
+        return [k_means_start(sample, k, rng, diagonal) for _ in range(n_starts if k > 1 else 1)]
+
+    def fit_each_size(
+        model: MixtureSpec, starts: list[list[Start]], n_splits: int
+    ) -> list[Mixture]:
+        own = [mixture for mixture in usable if mixture.spec.shape == model.shape]
+        fits: list[Mixture] = []
+        for k, shared in zip(sizes, starts, strict=True):
+            rivals = shared + [start_from_mixture(mixture) for mixture in own if mixture.k == k]
+            for smaller in [*own, *fits[-1:]]:
+                if smaller.k == k - 1 and not smaller.failure:
+                    widest = widest_components(smaller, table.variances)[:n_splits]
+                    rivals += [split_component(smaller, index, table.variances) for index in widest]
+            spec = replace(model, k=k)
+            climbs = [Climb(sample, spec, start, tol) for start in rivals[: 1 if k == 1 else None]]
+            fits.append(race(climbs, max_iter).mixture())
+        return fits
+
+    partitions = thread_map(partition, sizes)
+    leader = max(models, key=lambda model: model.n_parameters(table.n_columns))
+    leading = fit_each_size(leader, partitions, _SPLITS_TRIED)
+    shared = [
+        starts if fit.failure else [starts[0], start_from_mixture(fit)]
+        for starts, fit in zip(partitions, leading, strict=True)
+    ]
+    grid = thread_map(
+        lambda model: leading if model == leader else fit_each_size(model, shared, 1), models[::-1]
+    )  # the slowest shapes, which are listed last, start first
+    return _finish(table, [fit for fits in grid[::-1] for fit in fits], seed, tol, max_iter)
+
+
+def _finish(
+    table: FitTable, fits: list[Mixture], seed: int, tol: float, max_iter: int
+) -> list[Mixture]:
+    """Carry fits that were made on a sample over to all the rows."""
+    if table.sample(seed) is table:
+        return fits
+    refitted = iter(refit_mixtures(table, [fit for fit in fits if not fit.failure], tol, max_iter))
+    return [fit if fit.failure else next(refitted) for fit in fits]
