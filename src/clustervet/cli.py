@@ -1,0 +1,325 @@
+"""The command line. Whatever is slow to import is imported by the command that needs it."""
+
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+from clustervet import __version__
+from clustervet.errors import InputError
+from clustervet.report.console import progress_display, show_summary, tell
+
+if TYPE_CHECKING:
+    from clustervet.selection.result import Selection
+    from clustervet.tables.table import Table
+
+_BAD_INPUT = 2
+
+app = App(
+    name="clustervet",
+    help="How many groups a table holds, which model describes them, and whether to believe it.",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), show_default=False),
+)
+
+Names = Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False)]
+
+
+@Parameter(name="*", group="Reading the file")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What a file may leave open, and where it is read.
+
+    Parameters
+    ----------
+    sheet
+        The sheet of a workbook, by name or by number from 1.
+    separator
+        The character between cells, or "tab" or "space".
+    decimal
+        The decimal mark: "." or ",".
+    header
+        The row that names the columns, from 1; 0 if there is none.
+    encoding
+        The encoding of a text file, such as cp1252.
+    scheduler
+        The address of a Dask scheduler whose workers can read the files.
+    """
+
+    sheet: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+    encoding: str | None = None
+    scheduler: str | None = None
+
+    @contextmanager
+    def open(self, file: str) -> Iterator["Table"]:
+        from clustervet.rows.parts import use_scheduler
+        from clustervet.tables.opening import open_table
+
+        options = asdict(self)
+        with use_scheduler(options.pop("scheduler")):
+            yield open_table(file, **options)
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """Where the results go.
+
+    Parameters
+    ----------
+    out
+        The folder for the results. By default, NAME.clustervet in the current folder.
+    json
+        Print result.json in place of the summary.
+    parquet
+        Write assignments.parquet in place of assignments.csv.
+    """
+
+    out: Path | None = None
+    json: bool = False
+    parquet: bool = False
+
+
+_READING, _OUTPUT = Reading(), Output()
+
+
+@app.command(sort_key=1)
+def select(
+    file: str,
+    /,
+    *,
+    columns: Names = None,
+    exclude: Names = None,
+    k: str | None = None,
+    alternative: int | None = None,
+    seed: int = 0,
+    output: Output = _OUTPUT,
+    reading: Reading = _READING,
+) -> None:
+    """Find the groups in a table, or learn that there are none.
+
+    Writes report.html, assignments.csv, result.json and model.json.
+
+    Parameters
+    ----------
+    file
+        CSV, TSV, Parquet, xlsx or .npy; a folder or a quoted glob; or - for standard input.
+    columns
+        Use only these columns.
+    exclude
+        Leave these columns out.
+    k
+        Fix the number of groups, as in 3, or bound it, as in 2..8.
+    alternative
+        Take the alternative with this number, from 1, as the answer.
+    seed
+        The same seed gives the same result. It is 0 by default.
+    """
+    bounds = _parse_k(k)
+
+    def decide(table: "Table", **options: Any) -> "Selection":
+        from clustervet.selection.select import select
+
+        found = select(table, k=bounds, **options)
+        return found if alternative is None else _take_alternative(found, alternative)
+
+    _run(decide, file, columns, exclude, seed, output, reading)
+
+
+@app.command(sort_key=2)
+def check(
+    file: str,
+    /,
+    *,
+    labels: str,
+    columns: Names = None,
+    exclude: Names = None,
+    seed: int = 0,
+    output: Output = _OUTPUT,
+    reading: Reading = _READING,
+) -> None:
+    """Vet a clustering that was made elsewhere.
+
+    Writes the same four files as select.
+
+    Parameters
+    ----------
+    file
+        The table, in any form that select reads.
+    labels
+        The column that holds each row's group. -1 or an empty cell means no group.
+    columns
+        Use only these columns.
+    exclude
+        Leave these columns out.
+    seed
+        The same seed gives the same result. It is 0 by default.
+    """
+
+    def decide(table: "Table", **options: Any) -> "Selection":
+        from clustervet.selection.vetting import check
+
+        return check(table, labels, **options)
+
+    _run(decide, file, columns, exclude, seed, output, reading)
+
+
+@app.command(sort_key=3)
+def assign(
+    model: Path, file: str, /, *, out: Path | None = None, reading: Reading = _READING
+) -> None:
+    """Put new rows into the groups of a saved model.
+
+    Prints the rows as CSV, with cluster, probability and unfamiliar. Warns if they have drifted.
+
+    Parameters
+    ----------
+    model
+        A model.json, or the folder that holds it.
+    file
+        The new rows, in any form that select reads. Columns are matched by name.
+    out
+        Write to this file instead: Parquet if it ends in .parquet, else CSV.
+    """
+    from clustervet.phrasing import counted
+    from clustervet.selection.saving import load
+
+    with progress_display():
+        clustering = load(model)
+        with reading.open(file) as table:
+            drift = clustering.drift(table)
+            unfamiliar = clustering.stream_assignments(table, out or sys.stdout.buffer)
+    sys.stdout.flush()
+    for note in table.notes:
+        tell(f"Note: {note}")
+    tell(f"Assigned {counted(table.n_rows, 'row')}; {unfamiliar:,} unfamiliar.")
+    if drift:
+        tell(f"Warning: {drift}")
+
+
+@app.command(sort_key=4)
+def demo(*, out: Path = Path("demo.clustervet")) -> None:
+    """Learn the method from a worked example, written as a report.
+
+    Parameters
+    ----------
+    out
+        The folder for report.html. By default, demo.clustervet.
+    """
+    from clustervet.selection import atomic
+
+    path = out / "report.html"
+    atomic.refuse_foreign(path, atomic.bears_mark(path, atomic.REPORT_MARK))
+    with progress_display() as progress:
+        from clustervet.report.demo import demo_page, work_through
+
+        lesson = work_through(progress)
+        progress("Drawing the report")
+        atomic.write_marked(path, demo_page(lesson), atomic.REPORT_MARK)
+    show_summary(lesson.found, path)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        with _termination_as_exit():
+            app(arguments, exit_on_error=False, print_error=False, result_action="return_none")
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except CycloptsError as error:
+        error.verbose = False
+        tell(f"Error: {error} See clustervet --help.")
+        return _BAD_INPUT
+    except InputError as error:
+        tell(f"Error: {error}")
+        return _BAD_INPUT
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        tell(f"Error: {error.strerror or error}{place}.")
+        return _BAD_INPUT
+    except KeyboardInterrupt:
+        tell("Interrupted.")
+        return 130
+    return 0
+
+
+def _run(
+    decide: Callable[..., "Selection"],
+    file: str,
+    columns: list[str] | None,
+    exclude: list[str] | None,
+    seed: int,
+    output: Output,
+    reading: Reading,
+) -> None:
+    """What `select` and `check` share: read, decide, write and tell."""
+    if seed < 0:
+        raise InputError(f"--seed must be 0 or more, not {seed}.")
+    with progress_display() as progress:
+        progress("Reading the table")
+        with reading.open(file) as table:
+            from clustervet.report.outputs import output_paths
+            from clustervet.selection.saving import result_json
+
+            folder = output.out or _default_folder(file)
+            output_paths(folder, output.parquet, table.paths)  # refuse now, not after the work
+            names = {"columns": _split(columns, table), "exclude": _split(exclude, table)}
+            found = decide(table, seed=seed, progress=progress, **names)
+            progress("Writing the results")
+            paths = found.write(folder, output.parquet)
+    if output.json:
+        sys.stdout.write(result_json(found))
+    else:
+        show_summary(found, paths["report"])
+
+
+def _parse_k(text: str | None) -> int | tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d{1,9})(?:\.\.(\d{1,9}))?", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
+        raise InputError(f"--k takes a number from 1, or a rising range like 2..8, not {text!r}.")
+    return (int(match[1]), int(match[2])) if match[2] else int(match[1])
+
+
+def _split(names: list[str] | None, table: "Table") -> list[str] | None:
+    """Commas separate names too, except in a name that the table has."""
+    if names is None:
+        return None
+    parts = [[name] if name in table.names else name.split(",") for name in names]
+    return [name.strip() for part in parts for name in part if name.strip()]
+
+
+def _default_folder(file: str) -> Path:
+    name = "stdin" if file == "-" else Path(Path(file).resolve().name.removesuffix(".gz")).stem
+    return Path(f"{re.sub(r'[*?]', '', name).strip('-_. ') or 'table'}.clustervet")
+
+
+def _take_alternative(found: "Selection", number: int) -> "Selection":
+    if not 1 <= number <= len(found.alternatives):
+        offered = " ".join(f"({n}) {each}" for n, each in enumerate(found.alternatives, 1))
+        raise InputError(f"There is no alternative {number}. {offered or 'None was found.'}")
+    return found.alternatives[number - 1].take()
+
+
+@contextmanager
+def _termination_as_exit() -> Iterator[None]:
+    """Unwind when asked to terminate, so that no draft of an output is left behind."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

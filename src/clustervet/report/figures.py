@@ -1,0 +1,217 @@
+"""Figures of a clustering and of the search behind it. They draw only what was computed."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from clustervet.report import check_figures
+from clustervet.report.style import (
+    ACCENT,
+    INK,
+    MUTED,
+    PAPER,
+    REAL,
+    cloud_style,
+    group_style,
+    new_figure,
+    shorten,
+    styled,
+)
+from clustervet.selection.result import Selection
+
+SCORES = {
+    "bic": "BIC (lower is better)",
+    "held_out": "Held-out log-likelihood a row (higher is better)",
+    "silhouette": "Silhouette (higher is better)",
+    "davies_bouldin": "Davies-Bouldin (lower is better)",
+}
+_HIGHER_IS_BETTER = {"held_out", "silhouette"}
+_MOST_POINTS = 6000
+_MOST_PANELS = 6
+_MOST_GROUPS = 60  # past this, names and bars would only hide each other
+_LIVE_WEIGHT = 0.01
+
+
+def drawings(found: Selection) -> dict[str, Callable[[], Figure]]:
+    """How to draw each figure that applies to this result, by name."""
+    evidence = found.evidence
+    draw: dict[str, Callable[..., Any]] = {"map": functools.partial(map_figure, found)}
+    if 1 < found.k <= _MOST_GROUPS:
+        draw["profiles"] = functools.partial(profile_figure, found)
+    for score in SCORES:
+        if len({record["k"] for record in _scored(evidence.candidates, score)}) > 1:
+            draw[score] = functools.partial(score_figure, evidence.candidates, score)
+    if evidence.pruned_weights:
+        draw["weights"] = functools.partial(weights_figure, evidence.pruned_weights)
+    if (check := evidence.predictive) and check.margins:
+        draw["margins"] = functools.partial(check_figures.margins_figure, check)
+        if check.plane:
+            draw["overlay"] = functools.partial(check_figures.overlay_figure, check)
+            draw["mismatch"] = functools.partial(check_figures.mismatch_figure, check)
+    return draw
+
+
+@styled
+def map_figure(found: Selection) -> Figure:
+    """The rows, coloured by group: a histogram of one column, or else a plane."""
+    points, titles, kind = found.plane
+    labels = found.sample.labels
+    figure = new_figure(3.0 if points.shape[1] == 1 else 4.0)
+    axes = figure.subplots()
+    axes.set_xlabel(shorten(titles[0], 58))
+    if points.shape[1] == 1:
+        _histogram(axes, points[:, 0], labels)
+    else:
+        axes.set_ylabel(shorten(titles[1], 48))
+        scatter_groups(axes, points, labels)
+    if kind != "columns":
+        axes.set_xticks([])
+        if points.shape[1] > 1:
+            axes.set_yticks([])
+    if 1 < found.k <= _MOST_GROUPS:
+        _name_groups(axes, points, labels, found.group_names)
+    return figure
+
+
+def scatter_groups(axes: Axes, points: np.ndarray, labels: np.ndarray) -> None:
+    """Small groups are drawn last, and are thinned least."""
+    groups, sizes = np.unique(labels, return_counts=True)
+    cloud = cloud_style(min(len(points), _MOST_POINTS))
+    for group in groups[np.lexsort((-sizes, groups >= 0))]:
+        members = points[labels == group]
+        shown = max(len(members) * _MOST_POINTS // len(points), 100)
+        members = members[np.random.default_rng(0).permutation(len(members))[:shown]]
+        axes.scatter(*members.T, **group_style(group), **cloud)
+
+
+@styled
+def profile_figure(found: Selection) -> Figure:
+    """The middle half of each group, on the columns that tell the groups apart best."""
+    profiles, shown = found.profiles, found.profiles.telling_columns(_MOST_PANELS)
+    across = min(len(shown), 2)
+    down = math.ceil(len(shown) / across)
+    tall = found.k <= 6  # else the groups run along the page, where there is more room
+    if not tall:
+        shown, across, down = shown[:3], 1, min(len(shown), 3)
+    figure = new_figure(down * (0.72 + 0.17 * found.k if tall else 1.35) + 0.1)
+    names = [shorten(name, 12) for name in found.group_names]
+    for place, column in enumerate(shown):
+        axes = figure.add_subplot(down, across, place + 1)
+        axes.set_title(shorten(found.columns[column], 52 // across))
+        for group in range(found.k):
+            style = group_style(group)
+            ends = profiles.lower[group, column], profiles.upper[group, column]
+            order = 1 if tall else -1
+            axes.plot(*(ends, (group, group))[::order], color=style["color"], lw=3, alpha=0.55)
+            axes.plot(*(profiles.typical[group, column], group)[::order], **style, ms=5.5)
+        along, between = (axes.xaxis, axes.yaxis)[:: 1 if tall else -1]
+        along.set_major_locator(MaxNLocator(3))
+        along.grid(True)
+        step = math.ceil(found.k * (max(map(len, names)) + 1) / 50) if not tall else 1
+        between.set_ticks(range(0, found.k, step), names[::step])
+        between.set_tick_params(length=0)
+        if tall:
+            axes.set_ylim(found.k - 0.4, -0.6)
+            axes.spines["left"].set_visible(False)
+    return figure
+
+
+@styled
+def score_figure(candidates: Sequence[dict[str, Any]], score: str) -> Figure:
+    """The best score of each family at each K, with its standard error."""
+    figure = new_figure(3.3)
+    axes = figure.subplots()
+    axes.set_title(SCORES[score])
+    scored = _scored(candidates, score)
+    best = max if score in _HIGHER_IS_BETTER else min
+    # A family keeps its colour from one figure to the next.
+    for place, family in enumerate(dict.fromkeys(record["family"] for record in candidates)):
+        records = [record for record in scored if record["family"] == family]
+        curve = [
+            best((r for r in records if r["k"] == k), key=lambda record: record[score])
+            for k in sorted({record["k"] for record in records})
+        ]
+        if not curve:
+            continue
+        ks, style = [record["k"] for record in curve], group_style(place)
+        errors = np.nan_to_num([record.get(f"{score}_se") or 0 for record in curve])
+        style["marker"] = "osD^v"[place % 5]
+        axes.errorbar(ks, [r[score] for r in curve], errors, label=family, elinewidth=1, **style)
+        if score == "held_out" and len(trained := _scored(curve, "training")) > 1:
+            axes.plot(
+                *zip(*[(record["k"], record["training"]) for record in trained], strict=True),
+                color=style["color"],
+                ls=":",
+                label=f"{family}, on training rows",
+            )
+    for record in [record for record in scored if record.get("chosen")][:1]:
+        ring: dict[str, Any] = {"ms": 12, "mfc": "none", "mec": INK, "label": "chosen"}
+        axes.plot(record["k"], record[score], "o", **ring)
+    axes.set_xlabel("K")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid(axis="y")
+    figure.legend(loc="outside lower center", ncols=3, columnspacing=1, handlelength=1.5)
+    return figure
+
+
+@styled
+def weights_figure(weights: Sequence[float]) -> Figure:
+    """What a variational fit left of each component that it was offered."""
+    figure = new_figure(3.0)
+    axes = figure.subplots()
+    live = sum(weight >= _LIVE_WEIGHT for weight in weights)
+    axes.set_title(f"{live} of {len(weights)} components keep at least 1% of the weight")
+    places = np.arange(1, len(weights) + 1)
+    axes.bar(places, weights, color=[REAL if w >= _LIVE_WEIGHT else MUTED for w in weights])
+    axes.plot(places[live:], np.zeros(len(weights) - live), "x", color=ACCENT, clip_on=False)
+    axes.set_xlabel("component, largest first")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.grid(axis="y")
+    return figure
+
+
+def _scored(candidates: Sequence[dict[str, Any]], score: str) -> list[dict[str, Any]]:
+    return [r for r in candidates if r.get(score) is not None and math.isfinite(r[score])]
+
+
+def _histogram(axes: Axes, values: np.ndarray, labels: np.ndarray) -> None:
+    distinct = np.unique(values)
+    bins = int(np.clip(1.5 * np.sqrt(len(values)), 10, 70))
+    edges = np.histogram_bin_edges(values, bins)
+    if len(distinct) > 1 and (step := np.diff(distinct).min()) > np.ptp(distinct) / 1000:
+        width = step * math.ceil((edges[1] - edges[0]) / step)  # whole steps, or bars would comb
+        edges = np.arange(distinct[0] - step / 2, distinct[-1] + width, width)
+    below = np.zeros(len(edges) - 1)
+    for group in np.unique(labels):
+        above = below + np.histogram(values[labels == group], edges)[0]
+        axes.stairs(above, edges, baseline=below, fill=True, color=group_style(group)["color"])
+        below = above
+    axes.set_ylabel("rows drawn")
+
+
+def _name_groups(axes: Axes, points: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> None:
+    """Each name sits on a row of its group, so that colour is never the only cue."""
+    for group, name in enumerate(names):
+        members = points[(labels == group) & ~np.isnan(points).any(axis=1)]
+        if not len(members):
+            continue
+        offsets = (members - np.median(members, axis=0)) / (members.std(axis=0) + 1e-300)
+        centre = members[np.argmin((offsets**2).sum(axis=1))]
+        box = {"boxstyle": "round,pad=0.22", "fc": PAPER, "ec": group_style(group)["color"]}
+        axes.text(
+            centre[0],
+            centre[1] if len(centre) > 1 else 0.08 * axes.get_ylim()[1],
+            shorten(name, 18),
+            ha="center",
+            va="center",
+            size=9 if len(names) <= 12 else 7,
+            weight="bold",
+            bbox=box | {"alpha": 0.85},
+        )

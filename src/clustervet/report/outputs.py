@@ -1,0 +1,75 @@
+"""The four files that `select` and `check` write."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from clustervet.errors import InputError
+from clustervet.selection import atomic
+from clustervet.selection.clustering import rounded, shown_labels
+from clustervet.selection.result import Selection
+from clustervet.selection.saving import model_json, result_json
+from clustervet.tables.writing import write_assignments
+
+_ADDED = ("cluster", "probability")
+
+
+def output_paths(folder: Path, parquet: bool, inputs: Sequence[Path]) -> dict[str, Path]:
+    """Where each output goes. It raises if an input or someone else's file is in the way."""
+    nearest = next(place for place in [folder, *folder.absolute().parents] if place.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file, but the results need a folder.")
+    paths = {
+        "report": folder / "report.html",
+        "assignments": _assignments_path(folder, parquet),
+        "result": folder / "result.json",
+        "model": folder / "model.json",
+    }
+    atomic.refuse_inputs(paths.values(), inputs)
+    ours = {
+        "report": atomic.bears_mark(paths["report"], atomic.REPORT_MARK),
+        "assignments": _is_earlier_assignments(paths["assignments"]),
+        "result": atomic.bears_mark(paths["result"], atomic.RESULT_MARK),
+        "model": atomic.bears_mark(paths["model"], atomic.MODEL_MARK),
+    }
+    for name, path in paths.items():
+        atomic.refuse_foreign(path, ours[name])
+    return paths
+
+
+def write_outputs(found: Selection, folder: Path, parquet: bool = False) -> dict[str, Path]:
+    """Write all four, or leave the folder as it was."""
+    paths = output_paths(folder, parquet, found.table.paths)
+    atomic.write_together(
+        {
+            paths["report"]: atomic.text_writer(found.to_html()),
+            paths["model"]: atomic.text_writer(model_json(found)),
+            paths["assignments"]: lambda path: _write_assignments(found, path),
+            paths["result"]: atomic.text_writer(result_json(found)),
+        }
+    )
+    return paths
+
+
+def _assignments_path(folder: Path, parquet: bool) -> Path:
+    return folder / f"assignments.{'parquet' if parquet else 'csv'}"
+
+
+def _is_earlier_assignments(path: Path) -> bool:
+    """A table has no room for a mark, so it is known by its columns and by the result beside it."""
+    beside = atomic.bears_mark(path.with_name("result.json"), atomic.RESULT_MARK)
+    return beside and atomic.ends_with_columns(path, _ADDED)
+
+
+def _write_assignments(found: Selection, path: Path) -> None:
+    shown, done = shown_labels(found.group_names), 0
+
+    def added(values: np.ndarray) -> dict[str, np.ndarray]:
+        """Block by block, since whole columns in the file's types would be large."""
+        nonlocal done
+        span = slice(done, done := done + len(values))
+        columns = shown[found.labels[span]], rounded(found.probability[span])
+        return dict(zip(_ADDED, columns, strict=True))
+
+    write_assignments(found.table, path, added, columns=found.columns[:1])

@@ -1,0 +1,139 @@
+"""The report: one offline page, with no script."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from clustervet import __version__, phrasing
+from clustervet.report import wording
+from clustervet.report.figures import drawings
+from clustervet.report.style import group_style, shorten, to_svg
+from clustervet.selection.profiles import typical_rows
+from clustervet.selection.result import Selection
+
+# Whatever the table's size, the page stays small. result.json has the rest.
+_LIMITS = {"groups": 60, "profile": 30, "crosstabs": 6, "roles": 60, "candidates": 150}
+_GROUPS_ACROSS = 6  # as many as fit a printed page
+_TYPICAL_COLUMNS = 6
+_GLYPHS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼", "X": "×"}
+
+
+class TypicalRow(NamedTuple):
+    group: int
+    number: int  # from 1, among the table's rows
+    cells: list[str]
+
+
+def report_page(found: Selection) -> str:
+    return render(
+        "report.html",
+        found=found,
+        drawings=drawings(found),
+        typical=_typical_rows(found),
+        candidates=_leading_candidates(found.evidence.candidates),
+    )
+
+
+def notebook_view(found: Selection) -> str:
+    """The verdict, the groups and the map, as a fragment whose styles touch nothing else."""
+    return render("notebook.html", found=found, drawings=drawings(found))
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@functools.cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("clustervet.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "counted": phrasing.counted,
+        "figure": phrasing.figure,
+        "listed": phrasing.listed,
+        "percent": phrasing.percent,
+        "with_error": _with_error,
+        "fixed": _fixed,
+        "shorten": shorten,
+        "svg": _svg,
+    }
+    environment.globals |= {
+        "version": __version__,
+        "wording": wording,
+        "limits": _LIMITS,
+        "group_blocks": _group_blocks,
+        "colour": lambda label: group_style(label)["color"],
+        "glyph": lambda label: _GLYPHS[group_style(label)["marker"]],
+    }
+    return environment
+
+
+def _svg(figure: Figure | Callable[[], Figure]) -> Markup:
+    return Markup(to_svg(figure if isinstance(figure, Figure) else figure()))
+
+
+def _fixed(value: float | None, places: int = 2) -> str:
+    if value is None or not math.isfinite(value):
+        return phrasing.figure(value)
+    return f"{value:z,.{places}f}".replace("-", "−")
+
+
+def _with_error(value: float | None, error: float | None) -> str:
+    return phrasing.with_error(math.nan if value is None else value, error)
+
+
+def _group_blocks(k: int) -> list[list[int]]:
+    """The groups, in runs of even length that each fit across a page."""
+    shown = np.arange(min(k, _LIMITS["groups"]))
+    return [run.tolist() for run in np.array_split(shown, math.ceil(len(shown) / _GROUPS_ACROSS))]
+
+
+def _typical_rows(found: Selection) -> tuple[list[str], list[TypicalRow]]:
+    """The headings and the rows, as typed: an identifier if there is one, then telling columns."""
+    sample = found.sample
+    missing = np.isnan(sample.values).sum(axis=1)
+    count = 3 if found.k <= _GROUPS_ACROSS else 1
+    chosen = typical_rows(
+        found.embedded, sample.labels, missing, min(found.k, _LIMITS["groups"]), count
+    )
+    places = np.unique(np.concatenate(chosen))
+    if not len(places):
+        return [], []
+    names = [role.name for role in found.roles if role.kind == "identifier" and not role.used][:1]
+    names += [found.columns[i] for i in sorted(found.profiles.telling_columns(_TYPICAL_COLUMNS))]
+    table = found.table.take(sample.positions[places])
+    cells = dict(zip(places, zip(*map(table.text, names), strict=True), strict=True))
+    return names, [
+        TypicalRow(group, sample.positions[place] + 1, [_brief(text) for text in cells[place]])
+        for group, members in enumerate(chosen)
+        for place in members
+    ]
+
+
+def _brief(cell: str) -> str:
+    """A cell as typed, unless it is a number with more decimals than anyone reads."""
+    whole, _, decimals = cell.partition(".")
+    if len(decimals) > 6 and decimals.isdecimal() and whole.removeprefix("-").isdecimal():
+        return phrasing.plain_number(float(cell), len(whole) + 3)
+    return shorten(cell) or "–"
+
+
+def _leading_candidates(candidates: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The chosen model, and the best by BIC of each family at each K."""
+    best: dict[tuple[str, int], dict[str, Any]] = {}
+    for record in sorted(candidates, key=lambda r: (not r.get("chosen"), r.get("bic") or math.inf)):
+        best.setdefault((record["family"], record["k"]), record)
+    families = list(dict.fromkeys(record["family"] for record in candidates))
+    leading = list(best.values())[: _LIMITS["candidates"]]
+    return sorted(leading, key=lambda record: (families.index(record["family"]), record["k"]))

@@ -1,0 +1,63 @@
+"""How the groups line up with the categories that played no part in finding them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from clustervet.tables.roles import ColumnRole
+from clustervet.tables.table import Table
+
+_MOST_COLUMNS = 40
+_MOST_LEVELS = 8
+
+
+@dataclass(frozen=True)
+class CrossTab:
+    column: str
+    levels: list[str]
+    counts: np.ndarray  # (groups, levels)
+    association: float  # Cramér's V: 0 for none, 1 when one determines the other
+
+
+def cross_tabulate(
+    rows: Table, labels: np.ndarray, k: int, roles: Sequence[ColumnRole]
+) -> list[CrossTab]:
+    """A table for each unused category among `rows`, the most closely linked first."""
+    names = [role.name for role in roles if role.kind == "category" and not role.used]
+    grouped = labels >= 0
+    tabs = [
+        _tabulate(name, rows.text(name)[grouped].tolist(), labels[grouped], k)
+        for name in names[:_MOST_COLUMNS]
+    ]
+    return sorted(tabs, key=lambda tab: -tab.association)
+
+
+def _tabulate(name: str, cells: list[str], labels: np.ndarray, k: int) -> CrossTab:
+    by_count = [level for level, _ in Counter(cells).most_common() if level]
+    # Sorting short text first puts 9 before 10.
+    levels = sorted(by_count[:_MOST_LEVELS], key=lambda t: (len(t) if t.isdecimal() else 99, t))
+    places = {level: place for place, level in enumerate([*levels, *by_count[_MOST_LEVELS:], ""])}
+    counts = np.zeros((k, len(places)), np.int64)
+    np.add.at(counts, (labels, np.array([places[cell] for cell in cells], np.int64)), 1)
+    shown = dict(enumerate(counts[:, : len(levels)].T))
+    for title, rest in [("(other)", counts[:, len(levels) : -1]), ("(missing)", counts[:, -1:])]:
+        if rest.any():
+            shown[len(levels)] = rest.sum(axis=1)
+            levels.append(title)
+    table = np.array(list(shown.values()), np.int64).reshape(len(levels), k).T
+    return CrossTab(name, levels, table, _cramers_v(counts[:, :-1]))
+
+
+def _cramers_v(counts: np.ndarray) -> float:
+    """With what chance alone would give taken off, so that many levels earn nothing."""
+    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
+    if min(counts.shape) < 2:
+        return 0.0
+    total = counts.sum()
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / total
+    chi_square = ((counts - expected) ** 2 / expected).sum()
+    chance = (counts.shape[0] - 1) * (counts.shape[1] - 1)
+    most = total * (min(counts.shape) - 1)
+    return float(np.sqrt(max(chi_square - chance, 0) / max(most - chance, 1)))

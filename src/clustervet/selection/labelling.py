@@ -1,0 +1,88 @@
+"""Assigning every row of a table, and keeping enough of them to describe the groups."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from clustervet.rows.base import Block, Rows, join_blocks, sample_positions, take_rows
+from clustervet.selection.clustering import sample_size
+from clustervet.selection.familiarity import usable_rows
+from clustervet.selection.model import Model
+
+# From this many rows on, labels and probabilities are stored in 6 bytes a row rather than 16.
+_COMPACT_ROWS = 5_000_000
+_FEWEST_SAMPLED = 30  # rows of each group, where it has as many
+
+
+class Sample(NamedTuple):
+    """The rows from which the groups are described: all of them, unless the table is large."""
+
+    positions: np.ndarray  # (rows,) in the table, ascending
+    values: np.ndarray  # (rows, used columns)
+    labels: np.ndarray  # (rows,)
+
+    def usable(self) -> "Sample":
+        """Without the rows that have no number at all."""
+        kept = usable_rows(self.values)
+        return Sample(self.positions[kept], self.values[kept], self.labels[kept])
+
+
+class Labelling(NamedTuple):
+    labels: np.ndarray  # (all rows,)
+    probability: np.ndarray  # (all rows,) of the row's own label
+    sizes: np.ndarray  # (k,)
+    unusable_rows: int  # labelled −1 for having no number
+    sample: Sample
+
+
+def label_rows(
+    rows: Rows, model: Model, k: int, seed: int, given: np.ndarray | None = None
+) -> Labelling:
+    """One pass that labels the rows, unless labels are `given`, and draws the sample."""
+    compact = rows.n_rows >= _COMPACT_ROWS and k < np.iinfo(np.int16).max
+    labels = np.empty(rows.n_rows, np.int16 if compact else np.int64)
+    probability = np.empty(rows.n_rows, np.float32 if compact else np.float64)
+    positions = sample_positions(rows.n_rows, sample_size(rows.n_columns), seed)
+    sizes, unusable, taken = np.zeros(k, np.int64), 0, []
+    visit = partial(_label_block, model, given, positions, labels.dtype, probability.dtype)
+    for span, block_labels, block_probability, empty, sampled in rows.map(visit):
+        labels[span], probability[span] = block_labels, block_probability
+        sizes += np.bincount(block_labels + 1, minlength=k + 1)[1:]
+        unusable += empty
+        taken.append(sampled)
+    if len(more := _rows_of_rare_groups(labels, positions, sizes)):
+        positions = np.union1d(positions, more)
+        taken = list(rows.map(partial(take_rows, positions)))
+    sample = Sample(positions, join_blocks(taken).values, labels[positions].astype(np.int64))
+    return Labelling(labels, probability, sizes, unusable, sample)
+
+
+def _label_block(
+    model: Model,
+    given: np.ndarray | None,
+    positions: np.ndarray,
+    label_type: np.dtype,
+    probability_type: np.dtype,
+    block: Block,
+) -> tuple[slice, np.ndarray, np.ndarray, int, Block]:
+    span = slice(block.start, block.start + len(block.values))
+    if given is None:
+        labels, probability = model.assign(block.values)
+    else:
+        labels = given[span]
+        own = model.probabilities(block.values)[np.arange(len(labels)), labels]
+        probability = np.where((labels >= 0) & usable_rows(block.values), own, np.nan)
+    empty = np.count_nonzero(~usable_rows(block.values[labels < 0]))
+    compact = labels.astype(label_type), probability.astype(probability_type)
+    return span, *compact, int(empty), take_rows(positions, block)
+
+
+def _rows_of_rare_groups(labels: np.ndarray, sampled: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Positions that make up for the groups that an even sample all but missed."""
+    seen = np.bincount(labels[sampled] + 1, minlength=len(sizes) + 1)[1:]
+    more = [np.empty(0, np.int64)]
+    for group in np.flatnonzero(seen < np.minimum(sizes, _FEWEST_SAMPLED)):
+        members = np.flatnonzero(labels == group)
+        more.append(members[sample_positions(len(members), _FEWEST_SAMPLED, 0)])
+    return np.concatenate(more)
