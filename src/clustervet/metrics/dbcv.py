@@ -3,6 +3,7 @@
 Lengths stay squared until the last step.
 """
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,7 +89,7 @@ def _separations(interiors: list[_Interior]) -> np.ndarray:
     cores = np.concatenate([interior.cores for interior in interiors])
     bounds = np.cumsum([0] + [len(interior.cores) for interior in interiors])
     tile, least = squared_tiles(points, points), np.full(len(points), np.inf)
-    for start, stop in zip(bounds[:-2], bounds[1:-1], strict=True):
+    for start, stop in pairwise(bounds[:-1]):
 
         def reach(others: slice, start: int = start, stop: int = stop) -> float:
             nearest = np.inf

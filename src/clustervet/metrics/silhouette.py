@@ -1,4 +1,4 @@
-"""The silhouette (Rousseeuw, 1987): how much nearer a row is to its own cluster than to the next."""
+"""The silhouette (Rousseeuw, 1987): how much nearer a row is to its cluster than to the next."""
 
 from typing import Any, NamedTuple
 

@@ -7,7 +7,7 @@ import numpy as np
 from clustervet.errors import InputError
 from clustervet.metrics.inputs import Clusters, as_matrix, finite_rows
 from clustervet.rows.distances import TILE_OTHERS, Tile, manhattan_tiles, squared_tiles
-from clustervet.rows.folds import scramble
+from clustervet.rows.folds import content_keys
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _BORROWED_TILE_OTHERS = 16384  # wide enough to repay scikit-learn's checks on each call
@@ -58,9 +58,7 @@ class Space:
             content = np.asarray(abs(self._values).sum(axis=1), dtype=np.float32).reshape(-1, 1)
         else:
             content = self._values
-        bits = finite_rows(content, clusters.order).view(np.uint64)
-        bits ^= bits >> np.uint64(32)  # round numbers end in zeros, which products would keep
-        keys = bits @ (scramble(np.arange(bits.shape[1], dtype=np.uint64)) | np.uint64(1))
+        keys = content_keys(content)[clusters.order]
         # Number the copies of a row, so that a sample takes them one by one.
         for own in np.split(keys, clusters.bounds[1:-1]):
             ranked = np.sort(own)

@@ -49,6 +49,13 @@ def held_out_mask(values: np.ndarray, share: float, seed: int = 0) -> np.ndarray
     return group <= np.abs(np.cumsum(counts[:-1]) - share * len(values)).argmin()
 
 
+def content_keys(values: np.ndarray) -> np.ndarray:
+    """A hash of each row's bits, for tables too large to rank. It does depend on the units."""
+    bits = np.add(values, 0.0, dtype=np.float64, order="C").view(np.uint64)  # −0 becomes 0
+    bits ^= bits >> np.uint64(32)  # round numbers end in zeros, which products would keep
+    return bits @ (scramble(np.arange(bits.shape[1], dtype=np.uint64)) | np.uint64(1))
+
+
 def scramble(keys: np.ndarray, seed: int = 0) -> np.ndarray:
     """The SplitMix64 finaliser: a one-to-one map of uint64 that spreads every bit."""
     keys = keys + np.uint64((int(seed) + 1) * 0x9E3779B97F4A7C15 % 2**64)

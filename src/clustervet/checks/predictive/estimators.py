@@ -1,0 +1,106 @@
+"""The predictive check of a scikit-learn estimator, or of a pipeline that ends in one."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clustervet.checks.predictive.core import check_model, checked_sample
+from clustervet.checks.predictive.result import PredictiveCheck
+from clustervet.checks.refitting import Refitter, Transform, fitted
+from clustervet.errors import InputError
+from clustervet.tables.ties import column_steps
+
+# Rounding finer than this many deviations is a matter of record keeping, and no fault of a model.
+_FINE_STEP = 1 / 3
+_PARAMETER_DRAWS = 20
+
+
+def predictive_check(
+    estimator: Any,
+    data: Any,
+    seed: int = 0,
+    *,
+    resolution: Any = None,
+    sample_size: int = 20_000,
+) -> PredictiveCheck:
+    """Do tables simulated from `estimator` look like `data`?
+
+    Parameters
+    ----------
+    estimator
+        A mixture with `fit` and `sample`, ours or scikit-learn's, or a pipeline that ends in one.
+        It is cloned, fitted on some rows and checked on the others, and never changed.
+    data
+        A table of numbers.
+    seed
+        Fixes the split, the simulations, and any `random_state` that is None.
+    resolution
+        The step to which the data was rounded: one number, or one a column, with 0 for none.
+        By default fine rounding is allowed for, and coarse rounding is reported as ties.
+    sample_size
+        A larger table is checked on a seeded sample of this many rows.
+    """
+    refitter = Refitter(estimator, data, seed)
+    if not hasattr(refitter.final_step, "sample"):
+        raise InputError(
+            f"{type(refitter.final_step).__name__} cannot simulate rows: a predictive check needs "
+            "a model with a `sample` method. To vet a hard clustering, use `clustervet.check`."
+        )
+    X, n_rows = checked_sample(refitter.rows, sample_size, seed), refitter.rows.n_rows
+    transform, _, seen = refitter.prepare(X, {})
+    if not _can_undo(transform, seen, X):
+        # Simulated rows cannot be brought back to the user's units, so meet them in the model's.
+        X, resolution = seen, None
+        refitter = Refitter(refitter.final_step, X, seed)
+        refitter.names = [f"transformed {name}" for name in refitter.names]
+
+    def fit(train: np.ndarray) -> _Sampler:
+        transform, model, seen = refitter.prepare(train, {})
+        return _Sampler(transform, fitted(model, seen))
+
+    found = check_model(
+        fit,
+        X,
+        refitter.names,
+        resolution=_steps(X, resolution),
+        seed=seed,
+        sample_size=len(X),
+    )
+    return replace(found, rows=n_rows)
+
+
+class _Sampler(NamedTuple):
+    transform: Transform
+    model: Any
+
+    def simulate(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        model = self.model
+        if hasattr(model, "simulate"):  # a variational fit draws new parameters at each call
+            parts = np.array_split(np.arange(n), min(n, _PARAMETER_DRAWS))
+            rows = np.concatenate([model.simulate(len(part), rng) for part in parts])
+        else:  # scikit-learn repeats its draws for one `random_state`, and sorts them by component
+            model.random_state = int(rng.integers(2**31))
+            drawn = model.sample(n)
+            rows = np.asarray(drawn[0] if isinstance(drawn, tuple) else drawn)
+        return self.transform.undo(rng.permutation(rows))
+
+
+def _can_undo(transform: Transform, seen: np.ndarray, X: np.ndarray) -> bool:
+    if not transform.has_inverse:
+        return False
+    restored = transform.undo(seen)
+    tolerance = 1e-6 * (np.nanstd(X, axis=0) + 1e-6 * np.nanmax(np.abs(X), axis=0))
+    return restored.shape == X.shape and bool(
+        ((np.abs(restored - X) <= tolerance) | np.isnan(X)).all()
+    )
+
+
+def _steps(X: np.ndarray, resolution: Any) -> np.ndarray:
+    if resolution is None:
+        steps = column_steps(X)
+        return np.where(steps < _FINE_STEP * np.nanstd(X, axis=0), steps, 0.0)
+    steps = np.asarray(resolution, dtype=np.float64)
+    if steps.shape not in ((), X.shape[1:]) or not (np.isfinite(steps) & (steps >= 0)).all():
+        raise InputError(f"resolution must be one step, or {X.shape[1]}, each zero or more.")
+    return np.broadcast_to(steps, X.shape[1])

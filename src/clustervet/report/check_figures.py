@@ -1,0 +1,189 @@
+"""Figures of a predictive check and of held-out curves. They draw only what the checks computed."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
+from matplotlib.figure import Figure, FigureBase
+from matplotlib.ticker import MaxNLocator
+
+from clustervet.checks.predictive.result import Margin, Plane, PredictiveCheck
+from clustervet.report import style
+from clustervet.report.style import INK, REAL, SIMULATED, new_figure, shorten, styled
+
+if TYPE_CHECKING:
+    from clustervet.checks.validation.result import Validation
+
+_STRONG_MISMATCH = 5.0  # standard errors at which the map's colours are full
+_PLANE_HEIGHT = 2.9
+_MARGIN_HEIGHT = 1.6
+_LOG_AXIS_RATIO = 50
+_MOST_LEGEND_ENTRIES = 14
+_SCORE_TITLES = {
+    "log_likelihood": "Log-likelihood a row (higher is better)",
+    "silhouette": "Silhouette (higher is better)",
+    "davies_bouldin": "Davies-Bouldin (lower is better)",
+}
+
+
+@styled
+def overlay_figure(check: PredictiveCheck) -> Figure | None:
+    """Real rows beside simulated ones, on the same axes. None for a table of one column."""
+    if check.plane is None:
+        return None
+    figure = new_figure(_PLANE_HEIGHT)
+    _draw_rows(figure, check.plane)
+    return figure
+
+
+@styled
+def mismatch_figure(check: PredictiveCheck) -> Figure | None:
+    """Where real rows outnumber simulated ones, and the reverse. None for one column."""
+    if check.plane is None:
+        return None
+    figure = new_figure(_PLANE_HEIGHT)
+    _draw_mismatch(figure, check.plane)
+    return figure
+
+
+@styled
+def margins_figure(check: PredictiveCheck) -> Figure:
+    """The worst columns' histograms, against the band of replicate tables."""
+    figure = new_figure(_margins_height(check.margins))
+    _draw_margins(figure, check.margins)
+    return figure
+
+
+@styled
+def predictive_figure(check: PredictiveCheck) -> Figure:
+    """The three figures above in one."""
+    if check.plane is None:
+        return margins_figure(check)
+    heights = [_PLANE_HEIGHT, _margins_height(check.margins, across=3)]
+    figure = new_figure(sum(heights), 2 * style.WIDTH)
+    top, bottom = figure.subfigures(2, height_ratios=heights, facecolor="none")
+    left, right = top.subfigures(1, 2, facecolor="none")
+    _draw_rows(left, check.plane)
+    _draw_mismatch(right, check.plane)
+    _draw_margins(bottom, check.margins, across=3)
+    return figure
+
+
+@styled
+def validation_figure(validation: "Validation") -> Figure:
+    """Each score over the grid's longest parameter, with a curve for each setting of the rest."""
+    settings, table = validation.settings, validation.table
+    names = list(dict.fromkeys(name for setting in settings for name in setting))
+    along = max(names, key=lambda name: len({repr(setting.get(name)) for setting in settings}))
+    curves: dict[str, list[int]] = {}
+    for row, setting in enumerate(settings):
+        rest = ", ".join(f"{name}={value}" for name, value in setting.items() if name != along)
+        curves.setdefault(rest, []).append(row)
+    numeric = table[along].dtype.kind in "iuf"
+    x = (
+        table[along].to_numpy()
+        if numeric
+        else np.array([shorten(str(v), 16) for v in table[along]])
+    )
+
+    figure = new_figure(0.9 + 2.3 * len(validation.scores))
+    panels = figure.subplots(len(validation.scores), sharex=True, squeeze=False)[:, 0]
+    for axes, score in zip(panels, validation.scores, strict=True):
+        held_out, training, errors = (
+            np.where(np.isfinite(column), column, np.nan)
+            for column in (table[score + end] for end in ("", "_train", "_gap_se"))
+        )
+        for number, (label, rows) in enumerate(curves.items()):
+            rows = sorted(rows, key=x.__getitem__) if numeric else rows
+            look = style.group_style(number)
+            named = shorten(label, 34) if 1 < len(curves) <= _MOST_LEGEND_ENTRIES else None
+            axes.errorbar(x[rows], held_out[rows], errors[rows], label=named, lw=1.3, **look)
+            axes.plot(x[rows], training[rows], color=look["color"], ls="--", lw=1, alpha=0.7)
+        axes.set_title(_SCORE_TITLES[score])
+        axes.grid(axis="y")
+    _mark_choices(panels[0], validation, x)
+    _label_parameter(panels[-1], along, x)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure
+
+
+def _mark_choices(axes: Axes, validation: "Validation", x: np.ndarray) -> None:
+    axes.errorbar([], [], [], color=style.MUTED, lw=1.3, label="held out ± error of gap to best")
+    axes.plot([], [], color=style.MUTED, ls="--", lw=1, label="training")
+    y = validation.table[validation.scores[0]]
+    choices = [
+        (validation.best, "o", "best"),
+        (validation.simplest, "s", "simplest within one error"),
+    ]
+    for row, marker, label in choices[: 1 + (validation.best != validation.simplest)]:
+        axes.plot([x[row]], [y[row]], marker, ms=11, mfc="none", mec=INK, label=label)
+
+
+def _label_parameter(axes: Axes, name: str, x: np.ndarray) -> None:
+    axes.set_xlabel(shorten(name, 50))
+    if x.dtype.kind not in "iuf":
+        axes.tick_params("x", labelrotation=90 if len(set(x)) > 6 else 0)
+    elif 0 < _LOG_AXIS_RATIO * np.nanmin(x) < np.nanmax(x):
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")  # the usual labels are mathematical text
+        axes.tick_params("x", which="minor", labelbottom=False)
+    elif x.dtype.kind != "f":
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _draw_rows(figure: FigureBase, plane: Plane) -> None:
+    panels: Any = figure.subplots(1, 2, sharex=True, sharey=True)
+    clouds = [("Your rows", plane.real, REAL), ("Simulated rows", plane.simulated, SIMULATED)]
+    for axes, (title, (x, y), colour) in zip(panels, clouds, strict=True):
+        axes.scatter(x, y, color=colour, **style.cloud_style(2 * len(x)))
+        axes.set_title(title)
+        _label_plane(axes, plane, ticks=3)
+    panels[1].set_ylabel("")
+
+
+def _draw_mismatch(figure: FigureBase, plane: Plane) -> None:
+    # Colours fade to clear, not to white, so the map reads on a dark page too.
+    stops = [(0, SIMULATED, 1), (0.4, SIMULATED, 0.08), (0.5, SIMULATED, 0)]
+    stops += [(0.5, REAL, 0), (0.6, REAL, 0.08), (1, REAL, 1)]
+    colours = LinearSegmentedColormap.from_list("", [(at, to_rgba(c, a)) for at, c, a in stops])
+    axes: Any = figure.subplots()
+    image = axes.imshow(
+        plane.mismatch,
+        cmap=colours,
+        clim=(-_STRONG_MISMATCH, _STRONG_MISMATCH),
+        extent=plane.extent,
+        origin="lower",
+        aspect="auto",
+        interpolation="bilinear",
+        interpolation_stage="data",
+    )
+    axes.set_title("Where the model is wrong")
+    _label_plane(axes, plane, ticks=5)
+    bar = figure.colorbar(image, ax=axes)
+    labels = ["too many\nsimulated", "within\nchance", "too few\nsimulated"]
+    bar.set_ticks([-0.8 * _STRONG_MISMATCH, 0, 0.8 * _STRONG_MISMATCH], labels=labels)
+
+
+def _label_plane(axes: Axes, plane: Plane, ticks: int) -> None:
+    axes.set(xlim=plane.extent[:2], ylim=plane.extent[2:])
+    axes.set(xlabel=shorten(plane.names[0], 24), ylabel=shorten(plane.names[1]))
+    axes.locator_params(axis="x", nbins=ticks)
+    axes.locator_params(axis="y", nbins=5)
+
+
+def _margins_height(margins: list[Margin], across: int = 2) -> float:
+    return 0.6 + _MARGIN_HEIGHT * -(-len(margins) // across)
+
+
+def _draw_margins(figure: FigureBase, margins: list[Margin], across: int = 2) -> None:
+    across = min(across, len(margins))
+    for place, margin in enumerate(margins):
+        axes = figure.add_subplot(-(-len(margins) // across), across, place + 1)
+        band = axes.stairs(margin.high, margin.edges, baseline=margin.low, fill=True)
+        band.set(color=SIMULATED, alpha=0.45, linewidth=0)
+        line = axes.stairs(margin.real, margin.edges, color=REAL, lw=1.5)
+        axes.set(xlabel=shorten(margin.name, 24), ylabel="" if place % across else "rows")
+        axes.locator_params(nbins=4)
+    labels = ["your table", "95% of simulated tables"]
+    figure.legend([line, band], labels, loc="outside upper center", ncols=2)
