@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -18,7 +17,7 @@ WORKER_SECONDS = 10
 _PARTS_A_THREAD = 8
 _PARTS_A_CLUSTER = 1024
 
-_client: ContextVar[Any] = ContextVar("client", default=None)
+_clients: list[Any] = []  # one for each open `use_scheduler`; shared by all threads
 
 
 class PartRows(Rows):
@@ -55,13 +54,9 @@ def _map_part(
 def visit(
     function: Callable[..., Result], parts: Sequence[Any], *arguments: Sequence[Any]
 ) -> Iterator[Result]:
-    """`function(part, *its arguments)` for each part, in order.
-
-    Parts that are Dask tasks go to Dask. So do parts of files (those with a `path`) inside
-    `use_scheduler`. Local threads serve the rest.
-    """
+    """`function(part, *its arguments)` for each part, in order, by Dask or by local threads."""
     calls = list(zip(parts, *arguments, strict=True))
-    on_dask = bool(parts) and (is_dask(parts[0]) or (on_cluster() and hasattr(parts[0], "path")))
+    on_dask = bool(parts) and goes_to_dask(parts[0])
     size = _PARTS_A_CLUSTER if on_dask else _PARTS_A_THREAD * thread_count()
     for first in range(0, len(calls), size):
         wave = calls[first : first + size]
@@ -71,6 +66,11 @@ def visit(
             yield from thread_map(lambda call: function(*call), wave)
 
 
+def goes_to_dask(part: Any) -> bool:
+    """True of a Dask task and, inside `use_scheduler`, of a part of a file: one with a `path`."""
+    return is_dask(part) or (on_cluster() and hasattr(part, "path"))
+
+
 def is_dask(data: Any) -> bool:
     """Whether `data` is a Dask collection or task, without importing Dask."""
     return hasattr(type(data), "__dask_graph__")
@@ -78,7 +78,7 @@ def is_dask(data: Any) -> bool:
 
 def on_cluster() -> bool:
     """Whether the caller is inside `use_scheduler`."""
-    return _client.get() is not None
+    return bool(_clients)
 
 
 @contextmanager
@@ -94,11 +94,11 @@ def use_scheduler(address: str | None) -> Iterator[None]:
             raise InputError(
                 f"The scheduler at {address} has no workers. Start one: dask worker {address}"
             ) from error
-        token = _client.set(client)
+        _clients.append(client)
         try:
             yield
         finally:
-            _client.reset(token)
+            _clients.remove(client)
 
 
 def _connect(address: str) -> Any:
@@ -123,7 +123,7 @@ def _compute(function: Callable[..., Result], calls: list[tuple[Any, ...]]) -> t
     run = dask.delayed(_Task.run)
     tasks = [run(shared, *call) for call in calls]
     with one_blas_thread():
-        return dask.compute(*tasks, scheduler=_client.get())
+        return dask.compute(*tasks, scheduler=_clients[-1] if _clients else None)
 
 
 class _Task:

@@ -23,6 +23,14 @@ class Style(NamedTuple):
     unit: str = ""  # a cell in any other unit counts as missing
 
 
+class Plain(NamedTuple):
+    """The bare numbers among a column's strings."""
+
+    values: np.ndarray  # NaN for each other cell
+    mark: str  # what was taken for the decimal mark; "" if there was no mark
+    rest: np.ndarray  # the positions of the other cells that are not empty
+
+
 def is_text(kind: pa.DataType) -> bool:
     """Whether cells of this type must be read to learn what they hold."""
     if pa.types.is_dictionary(kind):
@@ -58,8 +66,17 @@ def as_numbers(cells: pa.Array, style: Style) -> np.ndarray:
     if is_number(cells.type):
         return _floats(cells)
     cells = as_text(cells)
-    if style.decimal == "." and (values := plain_numbers(cells)) is not None:
-        return values
+    plain = plain_numbers(cells)
+    if plain is None or plain.mark not in ("", style.decimal):
+        return _spelt_numbers(cells, style)
+    if not len(plain.rest):
+        return plain.values
+    values = np.array(plain.values)
+    values[plain.rest] = _spelt_numbers(cells.take(plain.rest), style)
+    return values
+
+
+def _spelt_numbers(cells: pa.Array, style: Style) -> np.ndarray:
     cells = tidy(cells)
     spellings, shape_of_cell = spell(cells)
     recipes = defaultdict(list)
@@ -81,11 +98,25 @@ def as_numbers(cells: pa.Array, style: Style) -> np.ndarray:
     return values
 
 
-def plain_numbers(cells: pa.Array) -> np.ndarray | None:
-    """The values, if every cell is empty or a number as a program would write it."""
+def plain_numbers(cells: pa.Array) -> Plain | None:
+    """The quick way: it works if every string that ends in a digit is a bare number."""
+    offsets, data = _bytes(cells)
+    filled = offsets[1:] > offsets[:-1]
+    if cells.null_count:
+        filled &= np.asarray(cells.is_valid())
+    if not filled.any():
+        return Plain(np.full(len(cells), np.nan), "", np.zeros(0, int))
+    bare = filled & (data.take(offsets[1:] - 1) - np.uint8(ord("0")) < 10)
+    raw = data.tobytes()
+    mark = "." if b"." in raw else "," if b"," in raw else ""
+    if mark == ",":
+        data = data + (data == ord(",")) * np.uint8(ord(".") - ord(","))
+    buffers = [np.packbits(bare, bitorder="little"), offsets, data]
+    numbers = pa.Array.from_buffers(pa.string(), len(cells), list(map(pa.py_buffer, buffers)))
     try:
-        _floats(cells[:_TRIAL_CELLS])  # failing on every cell of a long column is slow
-        return _floats(cells)
+        if len(cells) > _TRIAL_CELLS**2:  # failing on every cell of a long column is slow
+            _floats(numbers[:_TRIAL_CELLS])
+        return Plain(_floats(numbers), mark, np.flatnonzero(filled & ~bare))
     except pa.ArrowInvalid:
         return None
 

@@ -14,10 +14,11 @@ import pyarrow.compute as pc
 
 from clustervet.errors import InputError
 from clustervet.tables import limits
-from clustervet.tables.cells import Style, as_text, plain_numbers, spell, tidy
-from clustervet.tables.spelling import Form
+from clustervet.tables.cells import Plain, Style, as_text, plain_numbers, spell, tidy
+from clustervet.tables.spelling import Form, spelling
 
 _EXAMPLES = 3
+_EARLY_CELLS = 16
 _OTHER_UNITS_SHARE = 0.05  # more than this in other units is no slip of the hand
 # Decimals written without padding end early one time in ten, so this many cells with exactly
 # three digits after the mark, beside whole numbers with no mark, are thousands.
@@ -60,22 +61,31 @@ class Census:
         return [form for form in self.counts if form.kind in kinds]
 
 
-def count_cells(cells: pa.Array, trust_points: bool) -> tuple[Census, np.ndarray | None]:
-    """The census of one batch of a column, and its values if they were found on the way.
+def count_cells(cells: pa.Array, trusted_mark: str | None) -> tuple[Census, Plain | None]:
+    """The census of one batch of a column, and all its values if they were found on the way.
 
-    `trust_points` says that the source writes 1.234 for a little over one.
+    `trusted_mark` is a mark that this source is known not to use for thousands.
     """
     cells = as_text(cells)
     if (pc.max(pc.binary_length(cells)).as_py() or 0) > limits.MOST_CELL_BYTES:
         raise limits.cell_too_long("of the table")
-    values = plain_numbers(cells)
-    if values is not None and np.isnan(values).sum() == cells.null_count:
-        fractions = int((values > np.floor(values)).sum())
-        # One fraction that cannot be a thousands mark settles the matter for the whole batch.
-        if trust_points or not _may_group(cells):
-            wholes = len(cells) - cells.null_count - fractions
-            counts = Counter({Form("number"): wholes, Form("number", mark="."): fractions})
-            return Census(+counts), values
+    plain = plain_numbers(cells)
+    if plain is None or not (plain.mark in ("", trusted_mark) or _shows_decimal(cells)):
+        return _count_forms(cells, np.arange(len(cells))), None
+    census = _count_forms(cells.take(plain.rest), plain.rest) if len(plain.rest) else Census()
+    complete = not census.forms("number")
+    if n_bare := len(cells) - np.count_nonzero(np.isnan(plain.values)):
+        census.counts[Form("number", mark=plain.mark)] += int(n_bare)
+    return census, plain if complete else None
+
+
+def _shows_decimal(cells: pa.Array) -> bool:
+    """Whether an early cell has a mark that can only be decimal, which settles the batch."""
+    early = (spelling(cell).form for cell in cells[:_EARLY_CELLS].to_pylist() if cell)
+    return any(form.mark and not form.doubtful for form in early)
+
+
+def _count_forms(cells: pa.Array, positions: np.ndarray) -> Census:
     spellings, shape_of_cell = spell(tidy(cells))
     forms = {form: index for index, form in enumerate(dict.fromkeys(s.form for s in spellings))}
     form_of_cell = np.array([forms[s.form] for s in spellings], int)[shape_of_cell]
@@ -85,14 +95,8 @@ def count_cells(cells: pa.Array, trust_points: bool) -> tuple[Census, np.ndarray
     for form, size, end in zip(forms, sizes.tolist(), np.cumsum(sizes), strict=True):
         rows = order[end - size : end][:_EXAMPLES].tolist()
         census.counts[form] = size
-        census.examples[form] = [(row, cells[row].as_py()) for row in rows]
-    return census, values
-
-
-def _may_group(cells: pa.Array) -> bool:
-    """False if no cell has a point, or an early one has a point that can only be decimal."""
-    decimal = pc.match_substring_regex(cells[:64], r"\.(\d{1,2}|\d{4,})$")
-    return not pc.any(decimal).as_py() and bool(pc.any(pc.match_substring(cells, ".")).as_py())
+        census.examples[form] = [(int(positions[row]), cells[row].as_py()) for row in rows]
+    return census
 
 
 def settle_columns(
@@ -194,7 +198,7 @@ def _stray_note(name: str, census: Census, unit: str) -> list[str]:
 
 def _marker_notes(censuses: dict[str, Census]) -> list[str]:
     counts: Counter[str] = Counter()
-    places = defaultdict(list)
+    places: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for name, census in censuses.items():
         for form in census.forms("marker"):
             counts[form.label] += census.counts[form]

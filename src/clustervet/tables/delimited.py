@@ -46,14 +46,15 @@ class DelimitedPart(Part):
         self.parsed: Batch | None = None  # spares a small file a second parse
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
-        records = self.parsed or self.parse()
-        batch = drop_blank_rows([cells[: self.n_records] for cells in records], self.headers)
+        records = [cells[: self.n_records] for cells in self.parsed or self.parse()]
+        batch = drop_blank_rows(records, self.headers)
+        self.skipped_rows = len(records[0]) - len(batch[0])
         yield [batch[column] for column in columns]
 
     def parse(self) -> Batch:
         """Every record as strings, blank ones too."""
         data = self.file.read(*self.span)
-        spaced_quotes = b'"' in data and f'{self.separator} "'.encode() in data
+        spaced_quotes = b'"' in data and b" " in data and f'{self.separator} "'.encode() in data
         if self.separator != " " and not spaced_quotes:
             try:
                 return self._parse_regular(data)
@@ -85,6 +86,7 @@ class DelimitedPart(Part):
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],
                 strings_can_be_null=True,
+                quoted_strings_can_be_null=self.width > 1,
             ),
         )
         return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
@@ -93,9 +95,9 @@ class DelimitedPart(Part):
         """A row with too many cells is a remark with separators in it, or else a fault."""
         if len(row) <= self.width or not "".join(row[self.width :]).strip():
             return row[: self.width]
-        if kind_of(row[0]) == "text" and sum(kind_of(cell) == "number" for cell in row) < 2:
-            if " " in row[0].strip() or self.separator == " ":
-                return [self.separator.join(row)]
+        wordy = kind_of(row[0]) == "text" and (" " in row[0].strip() or self.separator == " ")
+        if wordy and sum(kind_of(cell) == "number" for cell in row) < 2:
+            return [self.separator.join(row)]
         raise InputError(
             f"Line {self._line(line):,} has {len(row)} cells where the table has {self.width}: "
             f"{quoted(self.separator.join(row))}. Put quotes around a cell that holds the "
@@ -167,7 +169,7 @@ def _head_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[
 def _find_separator(lines: list[str]) -> str:
     """The separator that sets the most digits free as numbers."""
     lines = [line[: limits.MOST_CELL_BYTES] for line in lines if line.strip()]
-    merits = {}
+    merits: dict[str, int] = {}
     for separator in _SEPARATORS + " ":
         if 2 * sum(separator in line for line in lines) < len(lines):
             continue

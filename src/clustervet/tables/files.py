@@ -120,6 +120,7 @@ class _AlignedPart(Part):
                 as_text(cells) if kind == pa.string() else cells.cast(kind, safe=False)
                 for cells, kind in zip(batch, types, strict=True)
             ]
+        self.skipped_rows = self.part.skipped_rows
 
 
 def _join(sources: list[Source], names: Sequence[str]) -> Source:

@@ -13,7 +13,7 @@ from clustervet.tables.census import quoted
 from clustervet.tables.parts import Batch
 from clustervet.tables.spelling import form_of, kind_of
 
-HEAD_ROWS = 120  # the header is sought among these
+HEAD_ROWS = 100  # the header is sought among these
 _TAIL_ROWS = 40
 _FEWEST_SUMMED_ROWS = 5
 _UNIT = re.compile(
@@ -99,9 +99,10 @@ def _header_row(
     named = {index: np.isin(kinds[index, numeric], ("text", "date")).sum() for index in above}
     narrow = (kinds[first] != "empty").sum() <= 2  # where a title is as wide as the header
 
-    def merit(index: int) -> tuple[int, bool, bool, int]:
+    def merit(index: int) -> tuple[int, ...]:
         row = rows[index]
-        return named[index], not _is_comment(row), not _all_units(row), index if narrow else -index
+        unlikely = _is_comment(row), _all_units(row), narrow and _mentions_number(row)
+        return named[index], *(not sign for sign in unlikely), index if narrow else -index
 
     best = max(above, key=merit, default=None)
     if best is not None and 2 * named[best] > len(numeric):
@@ -109,8 +110,8 @@ def _header_row(
             return best
     elif _numbers_are_names(rows, kinds, [index for index in filled if index >= first], numeric):
         return first
-    elif best is not None and named[best] and len(rows[best]) >= len(rows[first]):
-        return best if (kinds[best] != "empty").sum() > 1 else None
+    elif best == first - 1 and named[best] and (kinds[best] != "empty").sum() > 1:
+        return best  # it has too few names, but it is no title
     return None
 
 
@@ -142,7 +143,7 @@ def _numbers_are_names(
 def _is_units_row(rows: Sequence[Row], kinds: np.ndarray, index: int, numeric: list[int]) -> bool:
     """A row with no numbers is data all the same if its words mark gaps further down too."""
     row = rows[index]
-    if (kinds[index] == "number").any():
+    if (kinds[index] == "number").any() or (len(row) == 1 and not _all_units(row)):
         return False
     labels = {(j, row[j].strip()) for j in numeric if j < len(row) and row[j].strip()}
     if any(
@@ -164,8 +165,9 @@ def find_end(batch: Batch, numeric: list[int], whole: bool) -> tuple[int, list[s
     """
     size = len(batch[0])
     start = max(0, size - _TAIL_ROWS)
-    rows = list(zip(*(cells[start:].fill_null("").to_pylist() for cells in batch), strict=True))
-    end, notes = len(rows), []
+    rows = as_text_rows([cells[start:] for cells in batch])
+    end = len(rows)
+    notes: list[str] = []
     for index in reversed(range(len(rows))):
         row = rows[index]
         if any(cell.strip() for cell in row):
@@ -175,8 +177,15 @@ def find_end(batch: Batch, numeric: list[int], whole: bool) -> tuple[int, list[s
                 notes = _skipped("of totals", [row]) + notes
             else:
                 break
+        elif len(batch) == 1 and batch[0][start + index].as_py() == "":
+            break
         end = index
     return start + end, notes
+
+
+def as_text_rows(batch: Batch) -> list[Row]:
+    """A few rows of string cells, with "" for null."""
+    return list(zip(*([c or "" for c in cells.to_pylist()] for cells in batch), strict=True))
 
 
 def _is_footer(rows: Sequence[Row], index: int, numeric: list[int]) -> bool:
@@ -235,6 +244,10 @@ def _is_comment(row: Row) -> bool:
     )
 
 
+def _mentions_number(row: Row) -> bool:
+    return any(kind_of(word) == "number" for cell in row for word in cell.split())
+
+
 def _all_units(row: Row) -> bool:
     return all(_UNIT.fullmatch(cell.strip()) for cell in row if cell.strip())
 
@@ -253,6 +266,8 @@ def drop_blank_rows(batch: Batch, headers: Sequence[str] | None) -> Batch:
         matching = None
         for cells, text in zip(batch, pattern, strict=True):
             same = pc.equal(pc.ascii_trim_whitespace(cells), text.strip())
+            if len(batch) == 1 and not text:  # a lone "" is how programs write a missing cell
+                same = pc.and_(same, pc.not_equal(cells, ""))
             same = same.fill_null(not text.strip()) if same.null_count else same
             matching = same if matching is None else pc.and_(matching, same)
             if not pc.any(matching).as_py():

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -121,8 +120,10 @@ def _open_stream(stream: Any, name: str, options: ReadOptions, decimal: str | No
     else:
         with path.open("wb") as file:
             shutil.copyfileobj(stream, file)
-    table = survey(files_source([path], [name], options), name, (), decimal)
-    return replace(table, keeps=owner)
+    source = files_source([path], [name], options)
+    for part in source.parts:
+        part.keeps = owner
+    return survey(source, name, (), decimal)
 
 
 class _Owner:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from clustervet.errors import InputError
-from clustervet.tables.cells import Style, as_numbers
+from clustervet.tables.cells import Plain, Style, as_numbers
 
 BLOCK_CELLS = 2**20  # 8 MB of float64
 
@@ -18,6 +18,9 @@ Styles = Sequence[tuple[int, Style]]  # the columns wanted as numbers, and how t
 
 class Part(ABC):
     """A part of a file has a `path`, and is small to pickle: workers load it for themselves."""
+
+    skipped_rows = 0  # empty rows and repeated headers: known once the part has been read
+    keeps: object = None  # the owner of a temporary file that the part reads
 
     @abstractmethod
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
@@ -41,7 +44,7 @@ class Part(ABC):
 class HeldPart(Part):
     """Cells in memory. `plain` keeps the values of text columns that have been read already."""
 
-    def __init__(self, cells: Batch, plain: Mapping[int, np.ndarray] | None = None) -> None:
+    def __init__(self, cells: Batch, plain: Mapping[int, Plain] | None = None) -> None:
         self.cells = cells
         self.plain = plain or {}
 
@@ -51,8 +54,8 @@ class HeldPart(Part):
     def blocks(self, styles: Styles) -> Iterator[np.ndarray]:
         yield np.array(
             [
-                self.plain[column]
-                if column in self.plain and style.decimal == "."
+                self.plain[column].values
+                if column in self.plain and self.plain[column].mark in ("", style.decimal)
                 else as_numbers(self.cells[column], style)
                 for column, style in styles
             ]

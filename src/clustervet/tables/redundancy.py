@@ -21,8 +21,10 @@ def find_redundant(
     values. Where the values cannot settle which column goes, the later in `preference` does.
     """
     order = np.asarray(preference)
-    values = values[~np.isnan(values).any(1)][:, order]
-    if len(values) < _FEWEST_ROWS:
+    order = order[_fullest_columns(values)[order]]
+    values = values[:, order]
+    values = values[~np.isnan(values).any(1)]
+    if len(values) < _FEWEST_ROWS or len(order) < 2:
         return {}
     values = values - values[0]
     spans = np.abs(values).max(0)
@@ -35,7 +37,7 @@ def find_redundant(
     rounding = (steps[order] / spans / scales) ** 2 / 12
     # Copies of a row add no rank: count distinct rows by a projection that tells them apart.
     n_distinct = len(np.unique((values * np.sqrt(np.arange(2, len(order) + 2))).sum(1)))
-    if n_distinct < _FEWEST_ROWS and n_distinct < len(order) + 3:
+    if n_distinct < min(_FEWEST_ROWS, len(order) + 3):
         return {}
 
     found = _copies(correlation, rounding)
@@ -44,6 +46,20 @@ def find_redundant(
         sums = _combinations(correlation[np.ix_(rest, rest)], rounding[rest])
         found |= {rest[column]: list(rest[others]) for column, others in sums.items()}
     return {int(order[column]): sorted(order[others].tolist()) for column, others in found.items()}
+
+
+def _fullest_columns(values: np.ndarray) -> np.ndarray:
+    """Which columns to compare: all, less the gappiest while too few rows are complete."""
+    missing = np.isnan(values)
+    gaps = missing.sum(0)
+    if not gaps.any():
+        return gaps == 0
+    spoilt_from = np.where(missing, gaps, len(values) + 1).min(1)
+    for most in np.unique(gaps)[::-1]:
+        wanted = min(len(values) / 2, 2 * (gaps <= most).sum() + _FEWEST_ROWS)
+        if (spoilt_from > most).sum() >= wanted:
+            break
+    return gaps <= most
 
 
 def _is_arithmetic(variance: np.ndarray, rounding: np.ndarray) -> np.ndarray:

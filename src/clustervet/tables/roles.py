@@ -9,7 +9,7 @@ import numpy as np
 
 from clustervet.errors import InputError
 from clustervet.tables.census import Column, quoted
-from clustervet.tables.meaning import Levels, meaning
+from clustervet.tables.meaning import MOST_RATING, Levels, may_be_codes, meaning
 from clustervet.tables.redundancy import find_redundant
 from clustervet.tables.table import Table, refuse_infinite
 
@@ -46,30 +46,36 @@ def choose_columns(table: Table, columns: Any = None, exclude: Any = None) -> li
             f"Too few rows: {table.name} has {table.n_rows}, and at least {FEWEST_ROWS} are needed."
         )
     sample = table.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(table.names)))
+    wanted = (set(table.names) if asked is None else asked) - excluded
     if asked:
-        table.styles(sorted(asked - excluded))  # refuses a column that has no numbers
+        table.styles(sorted(wanted))  # refuses a column that has no numbers
     numeric = [
         index
         for index, (name, column) in enumerate(zip(table.names, table.columns, strict=True))
-        if column.holds in ("numbers", "codes") or name in (asked or set()) - excluded
+        if column.holds in ("numbers", "codes") or (asked and name in wanted)
     ]
     cells = dict(zip(numeric, sample.raw_values(numeric).T, strict=True)) if numeric else {}
     levels = {index: _levels(values) for index, values in cells.items()}
     roles = [
-        _number_role(name, levels[index], column, sample)
+        _number_role(name, levels[index], column, sample, table.n_rows)
         if index in levels
         else _other_role(name, column, sample)
         for index, (name, column) in enumerate(zip(table.names, table.columns, strict=True))
     ]
+    _set_aside_lone_codes(roles, levels)
     roles = [_override(role, asked, excluded) for role in roles]
     if asked is None:
         _admit_two_valued(roles, numeric, excluded)
     used = [index for index, role in enumerate(roles) if role.used]
+    # An infinite cell is at fault in a column that is used, or would be but for that cell.
+    for index in numeric:
+        role = roles[index]
+        if role.used or (role.kind in ("empty", "constant") and role.name in wanted):
+            refuse_infinite(cells[index][:, None], [role.name], 0, sample.taken_from)
     if not used:
         raise _nothing_to_use(table, roles)
 
     values = np.array([cells[index] for index in used]).T
-    refuse_infinite(values, [table.names[index] for index in used], 0, sample.taken_from)
     if (usable := int((~np.isnan(values)).any(1).sum())) < FEWEST_ROWS:
         raise InputError(f"Too few rows: {usable} have numbers, and {FEWEST_ROWS} are needed.")
     if asked is None and len(used) > 1:
@@ -83,23 +89,23 @@ def _find_all(table: Table, names: Any) -> set[str]:
 
 
 def _levels(values: np.ndarray) -> Levels:
-    return Levels(*np.unique(values[~np.isnan(values)], return_counts=True))
+    return Levels(*np.unique(values[np.isfinite(values)], return_counts=True))
 
 
-def _number_role(name: str, levels: Levels, column: Column, sample: Table) -> ColumnRole:
+def _number_role(
+    name: str, levels: Levels, column: Column, sample: Table, n_rows: int
+) -> ColumnRole:
     n_levels, filled = len(levels.values), int(levels.counts.sum())
     if not filled:
         kind, reason = "empty", "empty"
-    elif n_levels == 1 and np.isfinite(levels.values[0]):
+    elif n_levels == 1:
         kind, reason = "constant", f"constant: always {levels.values[0]:g}"
-    elif np.isinf(levels.values).any():
-        kind, reason = "measurement", "a measurement"  # refused later, unless it is excluded
     elif column.holds == "codes":
         kind, reason = "category", "stored as a category"
     elif filled < _LEAST_FILLED_SHARE * sample.n_rows:
         kind, reason = "sparse", f"almost empty: {filled / sample.n_rows:.1%} of rows have a value"
     else:
-        kind, reason = meaning(levels, name if sample.named else None)
+        kind, reason = meaning(levels, name if sample.named else None, n_rows)
     if column.remark:
         reason = f"{column.remark}, and the rest count as missing"
     return ColumnRole(name, kind in _USED_KINDS, reason, kind, n_levels)
@@ -136,6 +142,17 @@ def _override(role: ColumnRole, asked: set[str] | None, excluded: set[str]) -> C
     return replace(role, used=True, reason=f"asked for ({role.reason})")
 
 
+def _set_aside_lone_codes(roles: list[ColumnRole], levels: dict[int, Levels]) -> None:
+    """Ratings come in sets. A 1, 2, 3 with only measurements beside it stands for categories."""
+    used = [index for index, role in enumerate(roles) if role.used]
+    coarse = [index for index in used if roles[index].levels <= MOST_RATING]
+    if len(coarse) == 1 and len(used) > 2:
+        role = roles[coarse[0]]
+        if may_be_codes(levels[coarse[0]], role.name):
+            reason = f"codes 1 to {role.levels}, alone among measurements"
+            roles[coarse[0]] = replace(role, used=False, reason=reason, kind="category")
+
+
 def _admit_two_valued(roles: list[ColumnRole], numeric: list[int], excluded: set[str]) -> None:
     """Columns of yes and no are categories beside measurements, but data when they are all."""
     if any(role.used for role in roles):
@@ -143,9 +160,8 @@ def _admit_two_valued(roles: list[ColumnRole], numeric: list[int], excluded: set
     for index in numeric:
         role = roles[index]
         if role.levels == 2 and role.kind == "category" and role.name not in excluded:
-            if role.reason.startswith("only two"):
-                reason = f"{role.reason}, used as there are no measurements"
-                roles[index] = replace(role, used=True, reason=reason, kind="rating")
+            reason = "only two values, but there are no measurements to use"
+            roles[index] = replace(role, used=True, reason=reason, kind="rating")
 
 
 def _set_aside_redundant(

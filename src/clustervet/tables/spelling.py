@@ -88,6 +88,7 @@ def _number(text: str) -> Spelling | None:
     group, mark, doubtful = marks
     before, after = match["before"], match["after"]
     unit = (match["currency"] or "") + (match["unit"] or "")
+    unit = unit.removesuffix("s") if len(unit) > 3 else unit  # 1 year, 2 years
     form = Form("number", unit, mark, doubtful and match["body"] == match["digits"])
     negative = "-" in before + after or "(" in before
     return Spelling(form, len(before), len(after), group, negative)

@@ -33,6 +33,7 @@ class Source:
 
 class _Visit(NamedTuple):
     n_rows: int
+    skipped_rows: int
     censuses: list[Census]
     held: Part | None
 
@@ -47,15 +48,20 @@ def survey(source: Source, name: str, paths: Sequence[Path], decimal: str | None
     columns = [_typed_column(kind) for kind in source.types]
     parts, sizes, notes = source.parts, source.sizes, list(source.notes)
     if texts or sizes is None:
-        trust_points = (decimal or source.usual_decimal) == "."
-        visits = visit(partial(_visit_part, texts, trust_points, source.hold), parts)
-        censuses, sizes, parts, start = [Census() for _ in texts], [], [], 0
-        for part, (n_rows, counted, held) in zip(source.parts, visits, strict=True):
+        trusted_mark = decimal or ("." if source.usual_decimal == "." else None)
+        visits = visit(partial(_visit_part, texts, trusted_mark, source.hold), parts)
+        censuses, sizes, parts = [Census() for _ in texts], [], []
+        start = skipped = 0
+        for part, (n_rows, skipped_rows, counted, held) in zip(source.parts, visits, strict=True):
             for census, more in zip(censuses, counted, strict=True):
                 census.add(more, start)
             parts.append(held or part)
             sizes.append(n_rows)
             start += n_rows
+            skipped += skipped_rows
+        if skipped:
+            rows = "1 row that is" if skipped == 1 else f"{skipped:,} rows that are"
+            notes.append(f"Skipped {rows} empty or a repeat of the header.")
         names = unique_names(source.headers) if source.headers else positional_names(width)
         by_name = {names[index]: census for index, census in zip(texts, censuses, strict=True)}
         settled, cell_notes = settle_columns(by_name, decimal, source.usual_decimal)
@@ -79,16 +85,16 @@ def _typed_column(kind: pa.DataType) -> Column:
     return Column("dates" if pa.types.is_temporal(kind) else "text")
 
 
-def _visit_part(texts: list[int], trust_points: bool, hold: bool, part: Part) -> _Visit:
+def _visit_part(texts: list[int], trusted_mark: str | None, hold: bool, part: Part) -> _Visit:
     censuses, n_rows, held = [Census() for _ in texts], 0, None
     for batch in part.batches(texts or [0]):
         plain = {}
         for index, census, cells in zip(texts, censuses, batch, strict=False):
-            counted, values = count_cells(cells, trust_points)
+            counted, values = count_cells(cells, trusted_mark)
             census.add(counted, n_rows)
             if values is not None:
                 plain[index] = values
         n_rows += len(batch[0])
         if hold:
             held = HeldPart(batch, plain)
-    return _Visit(n_rows, censuses, held)
+    return _Visit(n_rows, part.skipped_rows, censuses, held)

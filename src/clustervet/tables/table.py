@@ -12,7 +12,7 @@ import numpy as np
 from clustervet.errors import InputError
 from clustervet.rows.base import Rows, sample_positions
 from clustervet.rows.memory import ArrayRows
-from clustervet.rows.parts import PartRows, is_dask, on_cluster, visit
+from clustervet.rows.parts import PartRows, goes_to_dask, is_dask, visit
 from clustervet.tables import limits
 from clustervet.tables.cells import as_text, spell, tidy
 from clustervet.tables.census import Column, quoted
@@ -32,7 +32,6 @@ class Table:
     notes: list[str] = field(default_factory=list)  # what was skipped or counted as missing
     paths: Sequence[Path] = ()  # the files that it was read from
     taken_from: np.ndarray | None = None  # see `positions`
-    keeps: object = None  # the owner of a temporary file that the parts read
 
     def __repr__(self) -> str:
         return f"<Table {self.name}: {self.n_rows:,} rows, {len(self.columns):,} columns>"
@@ -67,8 +66,7 @@ class Table:
         `among` lists all the columns of the table that `names` came from, if that was another.
         """
         shape = (self.n_rows, len(names))
-        remote = is_dask(self.parts[0]) or (on_cluster() and hasattr(self.parts[0], "path"))
-        if remote or 8 * shape[0] * shape[1] > limits.HELD_NUMBER_BYTES:
+        if goes_to_dask(self.parts[0]) or 8 * shape[0] * shape[1] > limits.HELD_NUMBER_BYTES:
             return PartRows(self.parts, self._starts, shape, self._loader(names, among))
         return ArrayRows(self.values(names, among))
 

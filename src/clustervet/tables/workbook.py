@@ -10,7 +10,14 @@ import pyarrow.compute as pc
 from clustervet.errors import InputError
 from clustervet.tables.cells import Style, as_numbers, as_text
 from clustervet.tables.census import quoted
-from clustervet.tables.layout import HEAD_ROWS, drop_blank_rows, find_end, find_layout
+from clustervet.tables.layout import (
+    HEAD_ROWS,
+    Row,
+    as_text_rows,
+    drop_blank_rows,
+    find_end,
+    find_layout,
+)
 from clustervet.tables.limits import check_width
 from clustervet.tables.parts import Batch, HeldPart
 from clustervet.tables.spelling import kind_of
@@ -33,8 +40,9 @@ def workbook_source(path: Path, sheet: str | int | None, header: int | None) -> 
     columns = [cells[layout.first_row :] for cells in columns]
     end, end_notes = find_end(columns, layout.numeric, whole=True)
     part = HeldPart(drop_blank_rows([cells[:end] for cells in columns], layout.headers))
+    part.skipped_rows = end - len(part.cells[0])
     notes += layout.notes + end_notes
-    return Source(layout.headers, [pa.string()] * len(columns), [part], None, notes, ".", hold=True)
+    return Source(layout.headers, [pa.string()] * len(columns), [part], None, notes, hold=True)
 
 
 def _choose_sheet(book: Any, sheet: str | int | None) -> tuple[str, list[str]]:
@@ -74,5 +82,5 @@ def _load(book: Any, name: str, kind: str, n_rows: int | None = None) -> Batch:
     return sheet.to_arrow().columns if sheet.width else []
 
 
-def _head(columns: Batch) -> list[tuple[str, ...]]:
-    return list(zip(*(c[:HEAD_ROWS].fill_null("").to_pylist() for c in columns), strict=True))
+def _head(columns: Batch) -> list[Row]:
+    return as_text_rows([cells[:HEAD_ROWS] for cells in columns])

@@ -1,7 +1,6 @@
 """The input's own cells with new columns beside them, streamed to CSV or Parquet."""
 
 import os
-import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -37,7 +36,7 @@ def write_assignments(
 
     `added` holds whole columns, or is a function that makes them for one block from the values
     of `columns` (matched as by `Table.numbers`). A name that the table has already gets a suffix.
-    A path is replaced only once all is written, and takes Parquet if it ends in .parquet.
+    A path takes Parquet if it ends in .parquet. Callers pass a draft, to be renamed when whole.
     """
     batches = _with_added(table, added, columns, among)
     first = next(batches)  # a fault in the input shows before anything is written
@@ -88,13 +87,8 @@ def _opened(
     path = Path(destination)
     if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
         raise InputError(f"{path} is an input, and will not be overwritten.")
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
-    try:
-        with draft.open("xb") as stream:
-            yield stream
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with path.open("wb") as stream:
+        yield stream
 
 
 def _write_parquet(stream: IO[bytes], names: list[str], batches: Iterator[Batch]) -> None:
