@@ -24,7 +24,6 @@ from clustervet.kernels.records import (
     Tiles,
 )
 from clustervet.kernels.rules import (
-    LIKELIHOOD,
     Prior,
     charge_wishart,
     factorise,
@@ -75,6 +74,7 @@ class State(NamedTuple):
     geometry: Geometry
     components: Components
     moments: Moments
+    log_weights: np.ndarray  # (K + 1,) expected, under a prior
     floor: np.ndarray  # (d,) the part of the blur that is there only to prevent collapse
     history: np.ndarray  # (4, moments) the cycle's three summaries, then the last one used
     memory: np.ndarray  # `geometry.memory` as of the last step that was kept
@@ -278,7 +278,8 @@ def _maximise(state: State, rounds: int) -> bool:
     progress, prior = state.progress[0], state.prior
     summary, components = state.moments, state.components
     n_components, r, d = summary.second.shape
-    progress.weights_penalty = fit_weights(prior, summary.counts, components.offsets)
+    progress.weights_penalty = fit_weights(prior, summary.counts, state.log_weights)
+    copy(state.log_weights, components.offsets)
     if prior.mean_precision > 0.0:
         fit_wishart(prior, state.geometry, summary, components)
         if not factorise(components):
@@ -288,8 +289,6 @@ def _maximise(state: State, rounds: int) -> bool:
         )
         return True
     for k in range(n_components):
-        if prior.weights == LIKELIHOOD and not summary.counts[k] > _EMPTY * progress.weight:
-            return False
         copy(summary.first[k], components.means[k])
         if progress.dof < math.inf:
             components.dofs[k] = max(1.0 / max(summary.totals[TAILS], 1 / HIGHEST_DOF), LOWEST_DOF)

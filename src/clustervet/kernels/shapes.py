@@ -36,7 +36,7 @@ def fit_covariances(
     geometry: Geometry, counts: np.ndarray, scatters: np.ndarray, rounds: int, out: np.ndarray
 ) -> None:
     """Write the covariances that best fit `scatters` (K, r, d). NaN marks a failure."""
-    n_components, r, d = scatters.shape
+    n_components, _, d = scatters.shape
     spreads, turned, axes = geometry.spreads, geometry.turned, geometry.axes
     if geometry.orientation == IDENTITY:
         for k in range(n_components):

@@ -39,7 +39,10 @@ _RECORDED_STEPS = 10_000
 
 
 class Climb:
-    """One fit, from a start to wherever `run` has taken it."""
+    """One fit, from a start to wherever `run` has taken it.
+
+    A `tolerance` of 0 means plain EM. With `rescue`, components may rest on the floor or be empty.
+    """
 
     def __init__(
         self,
@@ -49,10 +52,9 @@ class Climb:
         tolerance: float = TOLERANCE,
         prior: Prior = NO_PRIOR,
         *,
-        accelerate: bool = True,
-        may_rest_on_floor: bool = False,
+        rescue: bool = False,
     ) -> None:
-        self.table, self.spec = table, spec
+        self.table, self.spec, self._rescue = table, spec, rescue
         letters = spec.letters(table.n_columns)
         components = new_components(layout_of(letters), spec.k, table.blur)
         summary = new_moments(components)
@@ -70,7 +72,7 @@ class Climb:
         records = np.zeros(1, ascent.PROGRESS)
         self.progress = progress = records[0]
         progress["certain"] = progress["dof_stride"] = 1
-        progress["longest_leap"] = accelerate
+        progress["longest_leap"] = tolerance > 0
         progress["objective"] = progress["cycle_objective"] = -math.inf
         progress["weight"] = table.weight
         progress["tolerance"] = tolerance * table.weight
@@ -78,7 +80,7 @@ class Climb:
         if spec.student:
             progress["dof"] = dof = start.dof if start.dof < math.inf else _FIRST_DOF
         summary.totals[TAILS] = 1 / dof
-        if may_rest_on_floor or prior.mean_precision:
+        if rescue or prior.mean_precision:
             progress["floor_limit"] = math.inf
         else:
             flat = table.n_flat_directions if components.layout >= TIED else table.constant.sum()
@@ -91,7 +93,8 @@ class Climb:
             geometry,
             components,
             summary,
-            table.floor,
+            log_weights=np.empty(spec.k + 1),
+            floor=table.floor,
             history=np.zeros((4, len(summary.flat))),
             memory=geometry.memory.copy(),
             objectives=np.empty(_RECORDED_STEPS),
@@ -121,7 +124,7 @@ class Climb:
     def failure(self) -> str | None:
         """Why the fit cannot be used, if it cannot."""
         spec, table, d = self.spec, self.table, self.table.n_columns
-        estimated = self.state.prior.weights == LIKELIHOOD
+        estimated = self.state.prior.weights == LIKELIHOOD and not self._rescue
         needed = spec.k + (d if spec.letters(d)[2] != "I" else 1)
         if estimated and (rows := table.weight / self._row_weight) < needed - 0.5:
             return f"{rows:.0f} rows are too few: this model needs {needed}"
@@ -137,9 +140,22 @@ class Climb:
         """What counts as one row: weights below 1 are shares, not fractions of a row."""
         return min(1.0, self.table.weight / self.table.n_rows)
 
-    def summary(self) -> Start:
-        """The groups that the last pass found, as a start for other fits."""
+    def tighten(self, tolerance: float) -> None:
+        """Let a fit that has converged go on, if `tolerance` is smaller than its own."""
+        if tolerance * self.table.weight < self.progress["tolerance"]:
+            self.progress["tolerance"], self.progress["quiet_cycles"] = (
+                tolerance * self.table.weight,
+                0,
+            )
+            if self.converged:
+                self.progress["status"] = ascent.PAUSED
+
+    def summary(self, used: bool = False) -> Start:
+        """The groups that the last pass found or, if `used`, that the components were made from."""
         moments, table = self.state.moments, self.table
+        if used:
+            moments = new_moments(self.state.components)
+            moments.flat[:] = self.state.history[3]
         shares = moments.counts / table.weight
         means, dof = moments.first + table.centre, float(self.progress["dof"])
         return Start(shares[:-1], means, moments.second.copy(), dof, shares[-1])

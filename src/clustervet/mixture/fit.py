@@ -4,15 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from clustervet.errors import InputError
 from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb, race, run
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import SHAPES, MixtureSpec
 from clustervet.mixture.starts import (
     Start,
-    k_means_start,
+    k_means_starts,
     split_component,
     start_from_labels,
     start_from_mixture,
@@ -45,19 +43,15 @@ def fit_mixture(
     it, `n_starts` runs of k-means race. With `max_iter=0` the result is the start's M-step.
     """
     table = as_table(data, weights, resolution)
-    diagonal = spec.shape[2] == "I"
     if start is None:
-        sample, rng = table.sample(seed), np.random.default_rng(seed)
-        starts = [
-            k_means_start(sample, spec.k, rng, diagonal)
-            for _ in range(n_starts if spec.k > 1 else 1)
-        ]
+        sample = table.sample(seed)
+        starts = k_means_starts(sample, spec, n_starts, seed)
         winner = race([Climb(sample, spec, start, tol) for start in starts], max_iter)
         return _finish(table, [winner.mixture()], seed, tol, max_iter)[0]
     if isinstance(start, Mixture):
         start = start_from_mixture(start)
     elif not isinstance(start, Start):
-        start = start_from_labels(table, start, spec.k, diagonal)
+        start = start_from_labels(table, start, spec.k, spec.shape[2] == "I")
     if start.means.shape != (spec.k, table.n_columns):
         raise InputError(f"The start must have {spec.k} components and {table.n_columns} columns.")
     return race([Climb(table, spec, start, tol)], max_iter).mixture()
@@ -101,12 +95,7 @@ def search_mixtures(
     if not sizes or not models:
         return []
     MixtureSpec(sizes[0])  # refuses a K below 1
-    diagonal = all(model.shape[2] == "I" for model in models)
     usable = [mixture for mixture in known if not mixture.failure]
-
-    def partition(k: int) -> list[Start]:
-        rng = np.random.default_rng([seed, k])
-        return [k_means_start(sample, k, rng, diagonal) for _ in range(n_starts if k > 1 else 1)]
 
     def fit_each_size(
         model: MixtureSpec, starts: list[list[Start]], n_splits: int
@@ -120,12 +109,19 @@ def search_mixtures(
                     widest = widest_components(smaller, table.variances)[:n_splits]
                     rivals += [split_component(smaller, index, table.variances) for index in widest]
             spec = replace(model, k=k)
-            climbs = [Climb(sample, spec, start, tol) for start in rivals[: 1 if k == 1 else None]]
+            climbs = [
+                Climb(sample, spec, start, tol)
+                for start in rivals[: 1 if k == 1 and not noise else None]
+            ]
             fits.append(race(climbs, max_iter).mixture())
         return fits
 
-    partitions = thread_map(partition, sizes)
-    leader = max(models, key=lambda model: model.n_parameters(table.n_columns))
+    leader = max(
+        models, key=lambda model: (model.shape[2] != "I", model.n_parameters(table.n_columns))
+    )
+    partitions = thread_map(
+        lambda k: k_means_starts(sample, replace(leader, k=k), n_starts, [seed, k]), sizes
+    )
     leading = fit_each_size(leader, partitions, _SPLITS_TRIED)
     shared = [
         starts if fit.failure else [starts[0], start_from_mixture(fit)]

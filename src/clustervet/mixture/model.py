@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from clustervet.mixture.density import Density, layout_of, new_density
 from clustervet.mixture.noise import draw_noise, noise_log_density
 from clustervet.mixture.spec import MixtureSpec
+from clustervet.rows.base import Block
+from clustervet.rows.memory import as_rows
 
 _ARRAYS = ("weights", "means", "covariances", "resolution", "noise_box")
 
@@ -68,6 +70,11 @@ class Mixture:
             return 0.0
         return math.exp(noise_log_density(self.noise_box[0], self.noise_box))
 
+    @property
+    def blur(self) -> np.ndarray | float:
+        """The variance of each column's rounding error."""
+        return 0.0 if self.resolution is None else self.resolution**2 / 12
+
     @cached_property
     def density(self) -> Density:
         return new_density(
@@ -76,7 +83,7 @@ class Mixture:
             self.means,
             self.covariances,
             self.dof,
-            0.0 if self.resolution is None else self.resolution**2 / 12,
+            self.blur,
             self.noise_weight,
             self.noise_box,
         )
@@ -96,6 +103,20 @@ class Mixture:
         that the cells stand for, so ties cannot raise it.
         """
         return self.density.evaluate(data, "log_density")
+
+    def log_joint(self, data: Any) -> np.ndarray:
+        """ln p(row, component), in the shape of `responsibilities`."""
+        alone = MixtureSpec(1, self.spec.shape, self.spec.student)
+        columns = [
+            Mixture(alone, *parts, self.dof, resolution=self.resolution).log_density(data)
+            for parts in zip(
+                self.weights[:, None], self.means[:, None], self.covariances[:, None], strict=True
+            )
+        ]
+        if self.noise_box is not None:
+            blocks = as_rows(data).map(partial(_noise_of_block, self.noise_box))
+            columns.append(np.concatenate(list(blocks)) + math.log(self.noise_weight or 1e-300))
+        return np.column_stack(columns)
 
     def impute(self, data: Any) -> np.ndarray:
         """The rows, with each missing cell at its mean given the others."""
@@ -144,3 +165,7 @@ class Mixture:
 
     def _criterion(self, cost: float) -> float:
         return math.inf if self.failure else cost * self.n_parameters - 2 * self.log_likelihood
+
+
+def _noise_of_block(box: np.ndarray, block: Block) -> np.ndarray:
+    return noise_log_density(block.values, box)

@@ -1,23 +1,27 @@
 """Where fits begin. Starts depend on neither the units nor the order of rows and columns."""
 
 import math
+from functools import cached_property
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from clustervet.errors import InputError
-from clustervet.kernels.lanes import empty_strips
 from clustervet.kernels.partitions import add_scatters, k_means
-from clustervet.kernels.records import Tiles
 from clustervet.mixture.density import as_matrices
 from clustervet.mixture.model import Mixture
+from clustervet.mixture.spec import MixtureSpec
 from clustervet.mixture.table import FitTable, as_table
 from clustervet.mixture.tiling import tile_block
 from clustervet.rows.base import Block
+from clustervet.rows.distances import nearest_neighbours
 from clustervet.rows.memory import ArrayRows
 
 LLOYD_ROUNDS = 20
+_TRIMS = (0.15, 0.4, 0.03)  # shares of the rows to leave out of successive runs of k-means
+_ANCHORS, _NEIGHBOURS = 400, 4  # a row's distance to the 4th nearest of 400 tells how thin it lies
 
 
 class Start(NamedTuple):
@@ -44,7 +48,7 @@ def start_from_labels(table: FitTable, labels: Any, k: int, diagonal: bool = Fal
         raise InputError("Starting labels need data that is held in an array.")
     if labels.shape != (table.rows.n_rows,) or labels.min() < -1 or labels.max() >= k:
         raise InputError(f"Starting labels must be one for each row, from -1 to {k - 1}.")
-    values, weights, _ = table.points
+    values, weights = table.points
     d = table.n_columns
     counts, means = np.zeros(k + 1), np.zeros((k, d))
     scatters = np.zeros((k, 1 if diagonal else d, d))
@@ -56,25 +60,52 @@ def start_from_labels(table: FitTable, labels: Any, k: int, diagonal: bool = Fal
     return Start(shares[:k], means + table.centre, scatters, math.inf, shares[k], blurred=False)
 
 
-def k_means_labels(data: Any, k: int, seed: Any = 0, rounds: int = LLOYD_ROUNDS) -> np.ndarray:
-    """Labels from k-means on the standardised columns of a table in memory."""
-    tiles, order = _standardised(as_table(data))
-    n_tiles, d, _ = tiles.values.shape
+def k_means_labels(
+    data: Any, k: int, seed: Any = 0, rounds: int = LLOYD_ROUNDS, trim: float = 0.0
+) -> np.ndarray:
+    """Labels from k-means on the standardised columns of a table in memory.
+
+    The share `trim` of the rows that lie where the table is thinnest are left out, labelled -1.
+    """
+    table = as_table(data)
+    if table not in _STANDARDISED:
+        _STANDARDISED[table] = _Standardised(table)
+    rows = _STANDARDISED[table]
+    d = table.n_columns
+    weights = rows.tiles.weights * (rows.isolation >= trim) if trim else rows.tiles.weights
     draws = np.random.default_rng(seed).random((k, 2 + int(math.log(k))))
-    nearest, labels = empty_strips(2, n_tiles)
-    labels[:] = 0.0
+    nearest, labels = np.zeros((2, *weights.shape))
     centres, sums = np.zeros((k, d)), np.empty((k, d + 1))
-    k_means(tiles.values, tiles.weights, draws, rounds, centres, sums, nearest, labels)
-    result = np.empty(len(order), np.int64)
-    result[order] = labels.ravel()[: len(order)]
+    k_means(rows.tiles.values, weights, draws, rounds, centres, sums, nearest, labels)
+    if trim:
+        labels[rows.isolation < trim] = -1
+    result = np.empty(len(rows.order), np.int64)
+    result[rows.order] = labels.ravel()[: len(result)]
     return result
 
 
-def k_means_start(
-    table: FitTable, k: int, seed: Any, diagonal: bool = False, rounds: int = LLOYD_ROUNDS
-) -> Start:
-    labels = k_means_labels(table, k, seed, rounds) if k > 1 else np.zeros(table.rows.n_rows)
-    return widen_small_groups(start_from_labels(table, labels, k, diagonal), table)
+def k_means_starts(
+    table: FitTable, spec: MixtureSpec, count: int, seed: Any, rounds: int = LLOYD_ROUNDS
+) -> list[Start]:
+    """`count` runs of k-means. A model that expects outliers gets runs that leave some out."""
+    rng, diagonal = np.random.default_rng(seed), spec.shape[2] == "I"
+    if spec.k == 1 and not spec.noise:
+        return [start_from_labels(table, np.zeros(table.rows.n_rows), 1, diagonal)]
+    starts = []
+    for trim in islice(cycle(_TRIMS if spec.noise or spec.student else [0.0]), count):
+        labels = k_means_labels(table, spec.k, rng, rounds, trim)
+        starts.append(widen_small_groups(start_from_labels(table, labels, spec.k, diagonal), table))
+    return starts
+
+
+def random_start(table: FitTable, k: int, rng: np.random.Generator, from_rows: bool) -> Start:
+    """Random groups or, `from_rows`, round components on rows drawn at random."""
+    values = table.points[0]
+    if not from_rows:
+        labels = rng.permutation(len(values)) % k
+        return widen_small_groups(start_from_labels(table, labels, k), table)
+    means = values[rng.choice(len(values), k, replace=False)] + table.centre
+    return Start(np.full(k, 1 / k), means, np.tile(table.variances / k, (k, 1, 1)), blurred=False)
 
 
 def widen_small_groups(start: Start, table: FitTable) -> Start:
@@ -108,19 +139,31 @@ def widest_components(start: Start | Mixture, variances: np.ndarray) -> np.ndarr
     return np.argsort(-start.weights * spreads, kind="stable")
 
 
-_STANDARDISED: WeakKeyDictionary[FitTable, tuple[Tiles, np.ndarray]] = WeakKeyDictionary()
+class _Standardised:
+    """A table's standardised rows, sorted outwards so that draws ignore the order they came in."""
 
-
-def _standardised(table: FitTable) -> tuple[Tiles, np.ndarray]:
-    """Tiles of standardised rows, sorted outwards so that draws ignore the order they came in."""
-    if table not in _STANDARDISED:
-        values, weights, _ = table.points
-        assert weights is not None
+    def __init__(self, table: FitTable) -> None:
+        values, weights = table.points
         values = values / np.sqrt(table.variances)
-        order = np.argsort(np.einsum("nj,nj->n", values, values))
-        block = Block(values.take(order, axis=0), weights[order])
-        _STANDARDISED[table] = tile_block(block, np.zeros(table.n_columns))[0], order
-    return _STANDARDISED[table]
+        self.order = np.argsort(np.einsum("nj,nj->n", values, values))
+        self._values, self._weights = values.take(self.order, axis=0), weights[self.order]
+        self.tiles = tile_block(Block(self._values, self._weights), np.zeros(table.n_columns))[0]
+
+    @cached_property
+    def isolation(self) -> np.ndarray:
+        """(tiles, WIDTH): the share of the table that lies in thinner places than each row."""
+        running = np.cumsum(self._weights) / self._weights.sum()
+        n_anchors = min(_ANCHORS, max(len(running), round(self._weights.sum())))
+        anchors = self._values[np.searchsorted(running, (np.arange(n_anchors) + 0.5) / n_anchors)]
+        reach = nearest_neighbours(anchors, min(_NEIGHBOURS, n_anchors), self._values)[0][:, -1]
+        order = np.argsort(reach)
+        below = np.cumsum(self._weights[order]) / self._weights.sum()
+        shares = np.ones(self.tiles.weights.size)
+        shares[: len(reach)] = 1 - np.append(0.0, below)[np.searchsorted(reach[order], reach)]
+        return shares.reshape(self.tiles.weights.shape)
+
+
+_STANDARDISED: WeakKeyDictionary[FitTable, _Standardised] = WeakKeyDictionary()
 
 
 def _fill_within_groups(values: np.ndarray, weights: Any, labels: np.ndarray, k: int) -> np.ndarray:

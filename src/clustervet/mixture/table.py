@@ -1,5 +1,6 @@
 """A table made ready for fitting, once, for any number of fits."""
 
+import copy
 import functools
 import operator
 from collections.abc import Callable
@@ -10,7 +11,7 @@ import numpy as np
 from clustervet.errors import InputError
 from clustervet.kernels.records import Tiles
 from clustervet.mixture.tiling import tile_block, with_noise
-from clustervet.rows.base import Block, Result
+from clustervet.rows.base import Block, Result, Rows
 from clustervet.rows.memory import ArrayRows, as_rows
 from clustervet.rows.pool import thread_map
 
@@ -57,7 +58,7 @@ class FitTable:
     def __init__(
         self, data: Any, weights: Any = None, resolution: Any = None, floor: Any = None
     ) -> None:
-        self.rows = rows = as_rows(data, weights)
+        rows = as_rows(data, weights)
         d = self.n_columns = rows.n_columns
         if rows.n_rows == 0 or d == 0:
             raise InputError(f"There is nothing to fit: {rows.n_rows} rows and {d} columns.")
@@ -75,9 +76,7 @@ class FitTable:
         self.floor = RELATIVE_FLOOR * self.variances if floor is None else np.zeros(d) + floor
         self.blur = self.floor + self.resolution**2 / 12
         self._limits = columns.lows, columns.highs
-        self._tiles: dict[bool, list[Tiles]] = {}
-        self._samples: dict[int, FitTable] = {}
-        self.in_one_block = isinstance(rows, ArrayRows) and rows.values.size <= _ONE_BLOCK_CELLS
+        self._hold(rows)
 
     @functools.cached_property
     def box(self) -> np.ndarray:
@@ -90,28 +89,31 @@ class FitTable:
         if isinstance(self.rows, ArrayRows) and self.rows.n_rows <= SAMPLE_ROWS:
             return self
         if seed not in self._samples:
-            block = self.rows.sample(SAMPLE_ROWS, seed)
-            weights = np.ones(len(block.values)) if block.weights is None else block.weights
-            if not weights.any():
+            values, weights, _ = self.rows.sample(SAMPLE_ROWS, seed)
+            if weights is not None and not weights.any():
                 raise InputError("Too few rows have a weight above zero: drop the others first.")
-            sample = object.__new__(FitTable)
-            sample.__dict__.update(
-                {name: value for name, value in vars(self).items() if name not in _OWN},
-                rows=ArrayRows(block.values, block.weights),
-                weight=float(weights.sum()),
-                n_rows=np.count_nonzero(weights),
-                in_one_block=block.values.size <= _ONE_BLOCK_CELLS,
-                _tiles={},
-                _samples={},
-            )
-            self._samples[seed] = sample
+            self._samples[seed] = self.with_rows(values, weights)
         return self._samples[seed]
+
+    def with_rows(self, values: np.ndarray, weights: np.ndarray | None = None) -> "FitTable":
+        """Other rows like these, such as a resample, with this table's centre, floors and box."""
+        other = copy.copy(self)
+        vars(other).pop("points", None)
+        other.weight = float(len(values) if weights is None else weights.sum())
+        other.n_rows = len(values) if weights is None else int(np.count_nonzero(weights))
+        other._hold(ArrayRows(values, weights))
+        return other
+
+    def _hold(self, rows: Rows) -> None:
+        self.rows = rows
+        self.in_one_block = isinstance(rows, ArrayRows) and rows.values.size <= _ONE_BLOCK_CELLS
+        self._tiles: dict[bool, list[Tiles]] = {}
+        self._samples: dict[int, FitTable] = {}
 
     @functools.cached_property
     def n_flat_directions(self) -> float:
         """How many directions rest on the floor in the table as a whole: its redundant columns."""
-        values, weights, _ = self.sample(0).points
-        assert weights is not None
+        values, weights = self.sample(0).points
         if self.has_gaps:
             complete = ~np.isnan(self.sample(0).rows.sample(SAMPLE_ROWS).values).any(axis=1)
             if np.count_nonzero(weights[complete]) > self.n_columns:
@@ -124,13 +126,13 @@ class FitTable:
         return float(np.linalg.solve(covariance + blur, floor).trace())
 
     @functools.cached_property
-    def points(self) -> Block:
+    def points(self) -> tuple[np.ndarray, np.ndarray]:
         """The centred rows of a table in memory, gaps at the centre, and weights for all."""
         assert isinstance(self.rows, ArrayRows)
         values = np.subtract(self.rows.values, self.centre, order="C", dtype=np.float64)
         values[np.isnan(values)] = 0.0
         weights = self.rows.weights
-        return Block(values, np.ones(len(values)) if weights is None else np.array(weights))
+        return values, np.ones(len(values)) if weights is None else np.array(weights)
 
     def tiles(self, noise: bool) -> list[Tiles]:
         """The tiles of each block of a table in memory."""
@@ -153,9 +155,6 @@ class FitTable:
         return self.rows.reduce(functools.partial(_on_tiles, function, self.centre, box))
 
 
-_OWN = {"points"}  # cached values that depend on the rows
-
-
 def as_table(data: Any, weights: Any = None, resolution: Any = None) -> FitTable:
     if not isinstance(data, FitTable):
         return FitTable(data, weights, resolution)
@@ -174,7 +173,7 @@ def _on_tiles(
 def _as_resolution(resolution: Any, n_columns: int) -> np.ndarray:
     if resolution is None:
         return np.zeros(n_columns)
-    steps = np.asarray(resolution, dtype=np.float64)
+    steps = np.asarray(np.nan if isinstance(resolution, str) else resolution, dtype=np.float64)
     if steps.shape not in ((), (n_columns,)) or not np.all((steps >= 0) & np.isfinite(steps)):
         raise InputError(f"resolution must be one step of 0 or more, or {n_columns} of them.")
     return np.zeros(n_columns) + steps

@@ -1,0 +1,249 @@
+"""Gaussian mixtures by maximum likelihood."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from clustervet.errors import InputError
+from clustervet.estimators.base import BaseMixture
+from clustervet.estimators.layouts import checked_array, checked_matrices, unpack
+from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb, race
+from clustervet.mixture.density import Density, as_matrices
+from clustervet.mixture.fit import N_STARTS
+from clustervet.mixture.model import Mixture
+from clustervet.mixture.spec import MixtureSpec
+from clustervet.mixture.starts import Start, start_from_mixture
+from clustervet.mixture.table import FitTable
+from clustervet.rows.memory import as_weights
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SPARE_STARTS = 12  # tried when the first ones all collapse
+
+
+class BoundSplit(NamedTuple):
+    """ln p(X) = `bound` + `divergence`, in nats."""
+
+    bound: float
+    divergence: float
+    log_likelihood: float
+
+
+class GaussianMixture(BaseMixture):
+    """A mixture of Gaussians, fitted by EM; a drop-in for scikit-learn's class of this name.
+
+    Parameters
+    ----------
+    n_components : int
+    covariance_type : str
+        "full", "tied", "diag", "spherical", or one of the 14 three-letter shapes, "EII" to "VVV".
+    tol : float
+        Stop when the log-likelihood gains less than this a row, twice running, over three
+        iterations. With 0, exactly `max_iter` iterations of plain EM are run.
+    reg_covar : float or None
+        Added to each variance. None adds 1e-10 of the column's own variance.
+    max_iter : int
+    n_init : int
+        How many fits run to the end. They are the leaders of a short race among more starts.
+    init_params : {"kmeans", "k-means++", "random", "random_from_data"}
+    weights_init, means_init, precisions_init : array or None
+        Starting values, in the shapes of `weights_`, `means_` and `precisions_`.
+    random_state : int, RandomState or None
+    warm_start : bool
+        Start each `fit` from the last one's result.
+    verbose, verbose_interval : int
+    noise : bool
+        Add a uniform component for rows that belong to no group. They are labelled -1.
+    resolution : "auto", None, float or array of shape (d,)
+        The step to which each column was rounded. "auto" finds ratings and small counts.
+
+    Attributes
+    ----------
+    weights_, means_, covariances_, precisions_, precisions_cholesky_ : array
+        As in scikit-learn. Under a three-letter `covariance_type`, matrices are (K, d, d).
+    converged_, n_iter_, lower_bound_, lower_bounds_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    noise_weight_ : float
+        With `weights_`, it sums to 1.
+    resolution_ : array of shape (d,)
+    failure_ : str or None
+        Why the model had to be fitted with a wide variance floor, if it had.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **BaseMixture._parameter_constraints,
+        "weights_init": ["array-like", None],
+        "means_init": ["array-like", None],
+        "precisions_init": ["array-like", None],
+        "noise": ["boolean"],
+    }
+    _student = False
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        tol: float = TOLERANCE,
+        reg_covar: float | None = None,
+        max_iter: int = MOST_STEPS,
+        n_init: int = 1,
+        init_params: str = "kmeans",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        random_state: Any = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+        noise: bool = False,
+        resolution: Any = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.verbose = verbose
+        self.verbose_interval = verbose_interval
+        self.noise = noise
+        self.resolution = resolution
+
+    @property
+    def mixture_(self) -> Mixture:
+        """The model as plain data, read from the attributes, so that setting them takes effect."""
+        check_is_fitted(self, "means_")
+        means = np.asarray(self.means_, dtype=np.float64)
+        parameters: dict[str, Any] = {
+            "weights": np.asarray(self.weights_, dtype=np.float64),
+            "means": means,
+            "covariances": unpack(self.covariances_, self.covariance_type, *means.shape),
+            "dof": getattr(self, "degrees_of_freedom_", np.inf),
+        }
+        if hasattr(self, "_fitted"):
+            return replace(self._fitted, **parameters)
+        return Mixture(MixtureSpec(len(means), self.covariance_type, self._student), **parameters)
+
+    def bic(self, X: Any, sample_weight: Any = None) -> float:
+        """The Bayesian information criterion on `X`; lower is better."""
+        return self._scored(X, sample_weight).bic
+
+    def aic(self, X: Any, sample_weight: Any = None) -> float:
+        """Akaike's information criterion on `X`; lower is better."""
+        return self._scored(X, sample_weight).aic
+
+    def split_likelihood(
+        self, X: Any, responsibilities: Any, sample_weight: Any = None
+    ) -> BoundSplit:
+        """Split the log-likelihood into EM's bound and a KL divergence, for any responsibilities.
+
+        The divergence is from the posterior over components, so `predict_proba(X)` makes it 0.
+        """
+        mixture, rows = self.mixture_, self._rows(X)
+        log_joint = mixture.log_joint(rows)
+        shares = checked_array("responsibilities", responsibilities, log_joint.shape)
+        if shares.min() < 0 or not np.allclose(shares.sum(axis=1), 1):
+            raise InputError("Each row of responsibilities must be non-negative and sum to 1.")
+        weights = as_weights(1.0 if sample_weight is None else sample_weight, rows.n_rows)
+        log_density = mixture.log_density(rows)
+        log_ratios = log_joint - np.log(np.where(shares > 0, shares, 1.0))
+        return BoundSplit(
+            float(weights @ (shares * log_ratios).sum(axis=1)),
+            float(weights @ (shares * (log_density[:, None] - log_ratios)).sum(axis=1)),
+            float(weights @ log_density),
+        )
+
+    def bootstrap_intervals(
+        self,
+        X: Any,
+        sample_weight: Any = None,
+        *,
+        n_resamples: int = 999,
+        level: float = 0.95,
+        seed: int = 0,
+    ) -> "pd.DataFrame":
+        """Percentile intervals for the weights and means, from refits to resamples of `X`."""
+        from clustervet.checks.comparison.intervals import bootstrap_intervals
+
+        mixture, rows = self.mixture_, self._rows(X, sample_weight)
+        names = getattr(self, "feature_names_in_", None)
+        return bootstrap_intervals(mixture, rows, names, n_resamples, level, seed)
+
+    def _fit_table(
+        self, table: FitTable, rng: np.random.Generator, warm: bool, rescue: bool
+    ) -> tuple[Any, Mixture]:
+        spec = MixtureSpec(self.n_components, self.covariance_type, self._student, bool(self.noise))
+
+        def best_of(table: FitTable, starts: list[Start]) -> Climb:
+            climbs = [Climb(table, spec, start, self.tol, rescue=rescue) for start in starts]
+            return race(climbs, self.max_iter, self.n_init)
+
+        given = self._given_start(table.n_columns)
+        if warm:
+            best = best_of(table, [start_from_mixture(self.mixture_)])
+        elif len(given) == 3:
+            best = best_of(table, [Start(**given)])
+        else:
+            sample = table.sample(0)
+            for count in (self.n_init + N_STARTS - 1, _SPARE_STARTS):
+                starts = self._starts(sample, spec, count, rng)
+                best = best_of(sample, [_overridden(start, given) for start in starts])
+                if not best.failure:
+                    break
+            if sample is not table:
+                # What a sample is too small to support, the whole table may.
+                start = starts[0] if best.failure else start_from_mixture(best.mixture())
+                best = best_of(table, [start])
+        mixture = best.mixture()
+        return (mixture, best.objectives), mixture
+
+    def _given_start(self, d: int) -> dict[str, Any]:
+        k, given = self.n_components, {}
+        if self.weights_init is not None:
+            given["weights"] = weights = checked_array("weights_init", self.weights_init, (k,))
+            if weights.min() < 0 or not np.isclose(weights.sum(), 1):
+                raise InputError("weights_init must be non-negative and sum to 1.")
+        if self.means_init is not None:
+            given["means"] = checked_array("means_init", self.means_init, (k, d))
+        if self.precisions_init is not None:
+            given["covariances"] = np.linalg.inv(
+                checked_matrices(
+                    "precisions_init", self.precisions_init, self.covariance_type, k, d
+                )
+            )
+        return given
+
+    def _store(self, fit: Any) -> np.ndarray:
+        self._fitted, objectives = fit
+        self.weights_, self.noise_weight_ = self._fitted.weights, self._fitted.noise_weight
+        return objectives
+
+    def _density(self) -> Density:
+        return self.mixture_.density
+
+    def _draw(self, rng: np.random.Generator) -> Mixture:
+        return self.mixture_
+
+    def _scored(self, X: Any, sample_weight: Any) -> Mixture:
+        log_likelihood, weight = self._log_likelihood(X, sample_weight)
+        failure = getattr(self, "failure_", None)
+        return replace(self.mixture_, log_likelihood=log_likelihood, n_rows=weight, failure=failure)
+
+
+def _overridden(start: Start, given: dict[str, Any]) -> Start:
+    """A start with the user's values. Their means do not match its groups, so those are pooled."""
+    if "means" in given:
+        k = len(start.weights)
+        pooled = np.tensordot(start.weights, as_matrices(start.covariances), 1)
+        start = start._replace(weights=np.full(k, 1 / k), covariances=np.array([pooled] * k))
+    return start._replace(**given, blurred=start.blurred or "covariances" in given)

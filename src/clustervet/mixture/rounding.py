@@ -1,0 +1,56 @@
+"""Finding the step to which a column was rounded, for callers that are not told it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clustervet.mixture.model import Mixture
+from clustervet.mixture.table import SAMPLE_ROWS
+from clustervet.rows.base import Rows
+
+# With no more levels than this (ratings, small counts), components can sit on single values. With
+# more, modelling the rounding would only move the likelihood away from other programs'.
+COARSE_LEVELS = 16
+_OFF_GRID = 0.01  # of a step; allows for float32 and for values printed to few digits
+
+
+class Rounding(NamedTuple):
+    """Each column's step (d,), with 0 for none."""
+
+    coarse: np.ndarray  # of the columns whose rounding is always modelled
+    steps: np.ndarray  # of every rounded column
+
+
+def find_rounding(rows: Rows, resolution: Any = "auto") -> Rounding:
+    """With "auto", a column is rounded if most of its values are tied and all lie on one grid."""
+    if not (isinstance(resolution, str) and resolution == "auto"):
+        return Rounding(resolution, resolution)
+    values, weights, _ = rows.sample(SAMPLE_ROWS)
+    n_rows = len(values)
+    if weights is not None:
+        values = values[weights > 0]
+        n_rows = max(len(values), weights.sum())
+    with np.errstate(invalid="ignore"):  # infinity is refused later, by name
+        gaps = np.diff(np.sort(values.T.copy(), axis=1), axis=1)
+        levels = 1 + (gaps > 0).sum(axis=1)
+        steps = np.zeros(rows.n_columns)
+        for column in np.flatnonzero((levels > 1) & (2 * levels <= n_rows)):
+            between = gaps[column, gaps[column] > 0]
+            multiples = between / between.min()
+            if np.abs(multiples - np.rint(multiples)).max() < _OFF_GRID:
+                steps[column] = between.min()
+    return Rounding(np.where(levels <= COARSE_LEVELS, steps, 0.0), steps)
+
+
+def is_too_narrow(mixture: Mixture, rounding: Rounding) -> bool:
+    """Whether, in some direction, a component is narrower than rounding that the fit ignored."""
+    if rounding.steps is rounding.coarse:
+        return False
+    ignored = (rounding.steps - rounding.coarse) ** 2 / 12
+    if not ignored.any():
+        return False
+    try:
+        np.linalg.cholesky(mixture.covariances - np.diag(ignored))
+    except np.linalg.LinAlgError:
+        return True
+    return False
