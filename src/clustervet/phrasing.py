@@ -4,15 +4,18 @@ import math
 from collections.abc import Sequence
 
 _MOST_DIGITS = 15
+_MOST_PLACES = 6
 
 
 def figure(value: float | None, spread: float = 0.0) -> str:
-    """`value` to three digits, or to as many or as few as show a tenth of `spread`."""
+    """`value` to the decimals that suit a column of that `spread`, or else to three digits."""
     if value is None or not math.isfinite(value) or not 0 < spread < math.inf:
         return plain_number(math.nan if value is None else value)
-    value = round(float(value), 2 - _magnitude(spread))
-    needed = _magnitude(abs(value) or spread) - _magnitude(spread) + 2
-    return plain_number(value, min(max(needed, 3), _MOST_DIGITS))
+    places = max(0, 1 - _magnitude(spread / 2))
+    if places > _MOST_PLACES or abs(value) >= 1e15:
+        needed = _magnitude(abs(value) or spread) - _magnitude(spread) + 2
+        return plain_number(value, min(max(needed, 3), _MOST_DIGITS))
+    return f"{value:z,.{places}f}".replace("-", "−")
 
 
 def percent(share: float) -> str:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from clustervet.checks.predictive import PredictiveCheck
 from clustervet.report import check_figures
 from clustervet.report.style import (
     ACCENT,
@@ -49,26 +50,32 @@ def drawings(found: Selection) -> dict[str, Callable[[], Figure]]:
             draw[score] = functools.partial(score_figure, evidence.candidates, score)
     if evidence.pruned_weights:
         draw["weights"] = functools.partial(weights_figure, evidence.pruned_weights)
-    if (check := evidence.predictive) and check.margins:
+    return draw | (check_drawings(evidence.predictive) if evidence.predictive else {})
+
+
+def check_drawings(check: PredictiveCheck) -> dict[str, Callable[[], Any]]:
+    draw: dict[str, Callable[[], Any]] = {}
+    if check.margins:
         draw["margins"] = functools.partial(check_figures.margins_figure, check)
-        if check.plane:
-            draw["overlay"] = functools.partial(check_figures.overlay_figure, check)
-            draw["mismatch"] = functools.partial(check_figures.mismatch_figure, check)
+    if check.plane:
+        draw["overlay"] = functools.partial(check_figures.overlay_figure, check)
+        draw["mismatch"] = functools.partial(check_figures.mismatch_figure, check)
     return draw
 
 
 @styled
 def map_figure(found: Selection) -> Figure:
     """The rows, coloured by group: a histogram of one column, or else a plane."""
-    points, titles, kind = found.plane
+    points, captions, kind = found.plane
     labels = found.sample.labels
     figure = new_figure(3.0 if points.shape[1] == 1 else 4.0)
     axes = figure.subplots()
-    axes.set_xlabel(shorten(titles[0], 58))
+    titles = ["\n".join(shorten(line, 44) for line in title) for title in captions]
+    axes.set_xlabel(titles[0])
     if points.shape[1] == 1:
         _histogram(axes, points[:, 0], labels)
     else:
-        axes.set_ylabel(shorten(titles[1], 48))
+        axes.set_ylabel(titles[1])
         scatter_groups(axes, points, labels)
     if kind != "columns":
         axes.set_xticks([])

@@ -41,6 +41,9 @@ def output_paths(folder: Path, parquet: bool, inputs: Sequence[Path]) -> dict[st
 def write_outputs(found: Selection, folder: Path, parquet: bool = False) -> dict[str, Path]:
     """Write all four, or leave the folder as it was."""
     paths = output_paths(folder, parquet, found.table.paths)
+    other_format = _assignments_path(folder, not parquet)
+    outdated = _is_earlier_assignments(other_format)
+    outdated = outdated and not atomic.is_among(other_format, found.table.paths)
     atomic.write_together(
         {
             paths["report"]: atomic.text_writer(found.to_html()),
@@ -49,6 +52,8 @@ def write_outputs(found: Selection, folder: Path, parquet: bool = False) -> dict
             paths["result"]: atomic.text_writer(result_json(found)),
         }
     )
+    if outdated:  # its labels would pass for the new model's
+        other_format.unlink()
     return paths
 
 

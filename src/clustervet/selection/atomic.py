@@ -46,9 +46,14 @@ def ends_with_columns(path: Path, names: Sequence[str]) -> bool:
     return [re.sub(r"_\d+$", "", name) for name in header[-len(names) :]] == list(names)
 
 
+def is_among(path: Path, files: Sequence[Path]) -> bool:
+    """Whether `path` is one of `files`, under whatever name."""
+    return path.exists() and any(file.exists() and path.samefile(file) for file in files)
+
+
 def refuse_inputs(paths: Iterable[Path], inputs: Sequence[Path]) -> None:
     for path in paths:
-        if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
+        if is_among(path, inputs):
             raise InputError(f"{path} is an input, and will not be overwritten.")
 
 

@@ -48,15 +48,21 @@ class Limits:
     highest: np.ndarray  # (columns,)
 
     @classmethod
-    def around(cls, values: np.ndarray, log_density: np.ndarray) -> "Limits":
+    def around(cls, values: np.ndarray, log_density: np.ndarray, labels: np.ndarray) -> "Limits":
         """As far again beyond the fitted rows as those reach, so that fresh rows rarely fall out.
 
         A model that reduces or bounds its columns cannot see every wild cell: hence the box.
         """
-        rare, median = np.quantile(log_density[np.isfinite(log_density)], [0.01, 0.5])
+        scored = np.isfinite(log_density)
+        log_density, labels = log_density[scored], labels[scored]
+        groups, codes = np.unique(labels, return_inverse=True)
+        medians = np.array([np.median(log_density[labels == group]) for group in groups])
+        # Measured from the sparsest group, lest a rare one count as unfamiliar.
+        sparsest = medians[groups >= min(groups[-1], 0)].min()
+        fall = np.quantile(medians[codes] - log_density, 0.99)
         lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
         reach = highest - lowest
-        return cls(float(2 * rare - median), lowest - reach, highest + reach)
+        return cls(float(sparsest - 2 * fall), lowest - reach, highest + reach)
 
     def exclude(self, values: np.ndarray, log_density: np.ndarray) -> np.ndarray:
         outside = ((values < self.lowest) | (values > self.highest)).any(axis=1)
@@ -79,8 +85,8 @@ class Familiarity:
     def learn(cls, model: Model, values: np.ndarray) -> "Familiarity":
         """From a sample of the fitted rows, shape (rows, columns)."""
         values = values[usable_rows(values)]
-        log_density = model.log_density(values)
-        limits = Limits.around(values, log_density)
+        log_density, labels = model.log_density(values), model.assign(values)[0]
+        limits = Limits.around(values, log_density, labels)
         cells = np.count_nonzero(~np.isnan(values), axis=0)
         places = (_LEVELS[:, None] * np.maximum(cells - 1, 0)).round().astype(int)
         deciles = np.take_along_axis(np.sort(values, axis=0), places, axis=0)
@@ -88,7 +94,7 @@ class Familiarity:
             limits,
             len(values),
             float(limits.exclude(values, log_density).mean()),
-            _group_shares(model, values),
+            _group_shares(labels, model.k),
             cells,
             deciles,
             _shares_below(values, deciles),
@@ -175,7 +181,7 @@ class Familiarity:
     def _resized_groups(
         self, model: Model, values: np.ndarray, groups: Sequence[str], bar: float
     ) -> str | None:
-        before, now = self.group_shares, _group_shares(model, values)
+        before, now = self.group_shares, _group_shares(model.assign(values)[0], model.k)
         resized = _largest_first(np.abs(_sure_shift(before, self.rows, now, len(values), bar)))
         if not resized:
             return None
@@ -188,8 +194,8 @@ def usable_rows(values: np.ndarray) -> np.ndarray:
     return ~np.isnan(values).all(axis=1)
 
 
-def _group_shares(model: Model, values: np.ndarray) -> np.ndarray:
-    return np.bincount(model.assign(values)[0] + 1, minlength=model.k + 1) / len(values)
+def _group_shares(labels: np.ndarray, k: int) -> np.ndarray:
+    return np.bincount(labels + 1, minlength=k + 1) / len(labels)
 
 
 def _shares_below(values: np.ndarray, deciles: np.ndarray) -> np.ndarray:

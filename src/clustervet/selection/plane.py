@@ -5,8 +5,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from clustervet.phrasing import listed
-
 # Added to the scatter within groups, as a share of its mean variance. Without it a direction that
 # happens to be thin in this sample would pull any groups apart.
 _SHRINKAGE = 0.1
@@ -14,7 +12,7 @@ _SHRINKAGE = 0.1
 
 class Plane(NamedTuple):
     points: np.ndarray  # (rows, 1 or 2)
-    axes: list[str]
+    axes: list[list[str]]  # the lines of each one's caption
     kind: Literal["columns", "principal", "discriminant"]
 
 
@@ -23,7 +21,7 @@ def flatten(
 ) -> Plane:
     """One or two columns as they are; more, on the plane that shows the groups best."""
     if len(names) <= 2:
-        return Plane(values, list(names), "columns")
+        return Plane(values, [[name] for name in names], "columns")
     centred = embedded - embedded.mean(axis=0)
     groups = np.unique(labels[labels >= 0])
     points = _discriminant_scores(centred, labels, groups)
@@ -65,9 +63,9 @@ def _correlations(scores: np.ndarray, values: np.ndarray) -> np.ndarray:
     return scores @ offsets / np.where(norms > 0, norms, 1)
 
 
-def _name_axis(correlations: np.ndarray, names: Sequence[str]) -> str:
+def _name_axis(correlations: np.ndarray, names: Sequence[str]) -> list[str]:
     first, second = np.argsort(-np.abs(correlations), kind="stable")[:2]
-    parts = [f"more {names[first]}"]
+    parts = [f"higher {names[first]} →"]
     if abs(correlations[second]) > abs(correlations[first]) / 2:
-        parts.append(f"{'more' if correlations[second] > 0 else 'less'} {names[second]}")
-    return f"{listed(parts)} →"
+        parts.append(f"{'higher' if correlations[second] > 0 else 'lower'} {names[second]} →")
+    return parts
