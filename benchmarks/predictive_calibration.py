@@ -1,6 +1,6 @@
 """How often the predictive check fails right models, and wrong ones.
 
-python benchmarks/predictive_calibration.py [--tables 200] [--peer] [--only WORD]
+python benchmarks/predictive_calibration.py [--tables 100] [--peer] [--only WORD]
 """
 
 import argparse
@@ -47,6 +47,10 @@ def cases(home):
     yield True, "400 × 2, K=3, rounded", "same", lambda rng: plain(rng).round(1), gaussian(3)
     yield True, "400 × 2, K=3", "K=6", plain, gaussian(6)
     yield True, "400 × 2, K=3", "variational", plain, home.BayesianGaussianMixture(n_components=3)
+    weak = home.BayesianGaussianMixture(
+        n_components=3, mean_precision_prior=0.01, covariance_prior=np.eye(2)
+    )
+    yield True, "400 × 2, K=3", "variational, weak prior", plain, weak
     if home is cv:
         holes = partial(with_holes, n=400, d=4, k=2)
         yield True, "400 × 4, K=2, 10% missing", "same", holes, gaussian(2)
@@ -71,7 +75,7 @@ def cases(home):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=200)
+    parser.add_argument("--tables", type=int, default=100)
     parser.add_argument("--peer", action="store_true", help="check scikit-learn's mixtures")
     parser.add_argument("--only", default="", help="only the tables whose name holds this")
     options = parser.parse_args()

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clustervet import InputError
-from clustervet.rows.folds import fold_numbers, held_out_mask
+from clustervet.rows.folds import fold_numbers, held_out_mask, shuffled_order
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
@@ -29,6 +29,14 @@ def test_the_shuffle_is_seeded_and_blind_to_size():
     assert first.sum() == 1000
     assert (first & second).mean() == pytest.approx(1 / 16, abs=0.02)
     assert X[first].mean() == pytest.approx(2000, abs=120)
+
+
+def test_rows_with_swapped_ranks_still_have_one_order():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    X = np.r_[X, X[:, ::-1]] * [1, 3]
+    assert (X[shuffled_order(X)] == X[::-1][shuffled_order(X[::-1])]).all()
+    X = np.r_[X, [[50, 60], [51, 62], [52, 61], [53, 64], [54, 65], [55, 63]]]
+    assert (shuffled_order(X) == shuffled_order(X[:, ::-1] + 7)).all()
 
 
 def test_too_few_distinct_rows():

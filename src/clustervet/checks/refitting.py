@@ -55,7 +55,7 @@ class Refitter:
         self.estimator = clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
         self.rows, self._columns = _rows_and_columns(data)
         labels = self._columns or range(self.rows.n_columns)
-        self.names = [name if isinstance(name, str) else f"column {name}" for name in labels]
+        self.names = [name if isinstance(name, str) else f"x{name}" for name in labels]
         self._prefix = f"{estimator.steps[-1][0]}__" if hasattr(estimator, "steps") else ""
 
     @property

@@ -1,5 +1,6 @@
 """The silhouette (Rousseeuw, 1987): how much nearer a row is to its cluster than to the next."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,7 +114,7 @@ def _exact_scores(space: Space, clusters: Clusters) -> np.ndarray:
         own[span] = sums[:, later - 1]
         return (sums[:, later:] / sizes[later:]).min(axis=1, initial=np.inf), other_sums
 
-    stripes = [span for c in range(len(sizes)) for span in spans(*bounds[c : c + 2], TILE_ROWS)]
+    stripes = [span for start, stop in pairwise(bounds) for span in spans(start, stop, TILE_ROWS)]
     for wave in spans(0, len(stripes), _STRIPES_IN_FLIGHT):
         results = thread_map(against_later_rows, stripes[wave])
         # `carried` holds each later row's sum over the current cluster's earlier stripes.

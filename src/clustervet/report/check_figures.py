@@ -62,8 +62,11 @@ def predictive_figure(check: PredictiveCheck) -> Figure:
         return margins_figure(check)
     heights = [_PLANE_HEIGHT, _margins_height(check.margins, across=3)]
     figure = new_figure(sum(heights), 2 * style.WIDTH)
-    top, bottom = figure.subfigures(2, height_ratios=heights, facecolor="none")
-    left, right = top.subfigures(1, 2, facecolor="none")
+    cells = figure.add_gridspec(2, 2, height_ratios=heights)
+    left, right, bottom = (
+        figure.add_subfigure(cell, facecolor="none")
+        for cell in (cells[0, 0], cells[0, 1], cells[1, :])
+    )
     _draw_rows(left, check.plane)
     _draw_mismatch(right, check.plane)
     _draw_margins(bottom, check.margins, across=3)

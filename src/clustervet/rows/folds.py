@@ -11,17 +11,29 @@ from clustervet.errors import InputError
 
 
 def shuffle_keys(values: np.ndarray, seed: int = 0) -> np.ndarray:
-    """A random-looking uint64 for each row of `values` (n, d); copies get the same one."""
-    keys = np.zeros(len(values), dtype=np.uint64)
-    for column in values.T:
-        _, inverse, counts = np.unique(column, return_inverse=True, return_counts=True)
-        keys += scramble(np.cumsum(counts).astype(np.uint64))[inverse]
-    return scramble(keys, seed)
+    """A random-looking uint64 for each row of `values` (n, d).
+
+    Copies get the same one, and so do the rare rows that have the same ranks in another order.
+    """
+    return scramble(_rank_hashes(values).sum(axis=0), seed)
 
 
 def shuffled_order(values: np.ndarray, seed: int = 0) -> np.ndarray:
     """The positions of the rows in shuffled order, with copies next to each other."""
-    return np.argsort(shuffle_keys(values, seed), kind="stable")
+    hashes = _rank_hashes(values)
+    keys = scramble(hashes.sum(axis=0), seed)
+    # To order rows that share a key, mark each column by how it goes with the rest of the table.
+    marked = scramble(hashes + (hashes @ keys)[:, None]).sum(axis=0)
+    return np.lexsort([content_keys(values), marked, keys])
+
+
+def _rank_hashes(values: np.ndarray) -> np.ndarray:
+    """A hash of each cell's rank in its column, shape (d, n)."""
+    hashes = np.empty(values.shape[::-1], dtype=np.uint64)
+    for column, out in zip(values.T, hashes, strict=True):
+        _, inverse, counts = np.unique(column, return_inverse=True, return_counts=True)
+        out[:] = scramble(np.cumsum(counts).astype(np.uint64))[inverse]
+    return hashes
 
 
 def fold_numbers(values: np.ndarray, n_folds: int, seed: int = 0) -> np.ndarray:

@@ -54,7 +54,7 @@ class ColumnTests:
     def findings(self, adjusted: np.ndarray, level: float) -> list[Finding]:
         """For each column, its ties, its bounds, and the clearest other fault unless it is tied."""
         found = []
-        for j in np.flatnonzero((adjusted < level).any(axis=0)):
+        for j in np.flatnonzero((adjusted < level).any(axis=0)).tolist():
             column, name, failed = self._columns[j], self._names[j], adjusted[:, j] < level
             real, simulated = (np.concatenate(parts) for parts in self._values(j))
             tests = [test for test in (_TIES, _BELOW, _ABOVE) if failed[test]]
@@ -156,10 +156,11 @@ def _describe(
     spread = float(real.std())
     if test == _TIES:
         mode, count, distinct = _commonest(real)
+        shares = percent(count / len(real)), percent(float(np.mean(simulated == mode)))
         return "ties", (
-            f"{percent(count / len(real))} of {name} values are exactly {figure(mode, spread)} "
-            f"(it takes {distinct:,} distinct values), against {percent(np.mean(simulated == mode))}"
-            " of simulated ones; treat it as rounded, or model that value apart."
+            f"{shares[0]} of {name} values are tied at {figure(mode, spread)}, one of {distinct:,} "
+            f"distinct values, against {shares[1]} of simulated ones; if the column is rounded, "
+            "give its resolution, and else model that value apart."
         )
     if test in (_BELOW, _ABOVE):
         return "bounds", _describe_bound(test == _BELOW, name, real, simulated)
@@ -188,8 +189,8 @@ def _describe(
 
 def _describe_bound(below: bool, name: str, real: np.ndarray, simulated: np.ndarray) -> str:
     limit = float(real.min() if below else real.max())
-    beyond = np.mean(simulated < limit if below else simulated > limit)
-    negative = np.mean(simulated < -1e-9 * real.std())
+    beyond = float(np.mean(simulated < limit if below else simulated > limit))
+    negative = float(np.mean(simulated < -1e-9 * real.std()))
     if below and limit >= 0 and negative >= beyond / 2:
         return (
             f"{percent(negative)} of simulated {name} values are negative, and no real one is; "

@@ -15,7 +15,7 @@ from clustervet.checks.predictive.columns import ColumnTests, Half
 from clustervet.checks.predictive.dependence import DependenceTests
 from clustervet.checks.predictive.joint import JointTests
 from clustervet.checks.predictive.pictures import margin_of, plane_of
-from clustervet.checks.predictive.result import LEVEL, PredictiveCheck
+from clustervet.checks.predictive.result import LEVEL, Finding, PredictiveCheck
 from clustervet.errors import InputError
 from clustervet.rows.base import Rows
 from clustervet.rows.folds import shuffled_order
@@ -28,6 +28,7 @@ _MOST_SIMULATED_CELLS = 600_000
 _FEWEST_SIMULATED = 4000
 _MOST_FINDINGS = 12
 _MOST_MARGINS = 6
+_LEADING_SHARE = 0.05
 
 
 class Simulator(Protocol):
@@ -80,8 +81,7 @@ def check_model(
         adjusted = 1 - (1 - np.minimum(family.p_values, 1.0)) ** (family.p_values.size / share)
         p_value = min(p_value, float(adjusted.min(initial=1.0)))
         findings += family.findings(adjusted, LEVEL)
-    findings.sort(key=lambda finding: (finding.kind not in ("ties", "bounds"), -finding.size))
-    findings.sort(key=lambda finding: finding.negligible)
+    findings.sort(key=_importance, reverse=True)
     result = PredictiveCheck(p_value, findings[:_MOST_FINDINGS], rows.n_rows, len(X))
 
     real = np.concatenate([half.real for half in halves])
@@ -95,6 +95,11 @@ def check_model(
         ],
         plane=plane_of(names, real, simulated, worst_first, findings, rng),
     )
+
+
+def _importance(finding: Finding) -> tuple[bool, float]:
+    """Largest first, but a sizeable tie or broken bound leads: it is the cause of much else."""
+    return finding.kind in ("ties", "bounds") and finding.size >= _LEADING_SHARE, finding.size
 
 
 def checked_sample(rows: Rows, sample_size: int, seed: int) -> np.ndarray:

@@ -57,6 +57,9 @@ def predictive_check(
 
     def fit(train: np.ndarray) -> _Sampler:
         transform, model, seen = refitter.prepare(train, {})
+        if hasattr(model, "mean_precision_prior"):
+            # Count each row twice, so that the prior weighs what it does against the whole table.
+            seen = np.repeat(seen, 2, axis=0)
         return _Sampler(transform, fitted(model, seen))
 
     found = check_model(

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from scipy.special import stdtr
 
 from clustervet.checks.predictive.result import Finding, Kind
-from clustervet.phrasing import figure, listed, percent
+from clustervet.phrasing import figure, percent
 from clustervet.rows.distances import nearest_neighbours
 
 Simulate = Callable[[int], np.ndarray]
@@ -35,7 +35,7 @@ class _Mixing(NamedTuple):
 
     z: np.ndarray  # (2,)
     rows: np.ndarray  # (2, n, d)
-    own_kind: np.ndarray  # (2, n): the share of each row's neighbours that are of its kind
+    own_kind: float  # the share of a row's neighbours that are of its kind
     core: np.ndarray  # (2,): the row in the midst of the most lopsided region
 
 
@@ -70,30 +70,38 @@ class JointTests:
         self.p_values = stdtr(_DEGREES_OF_FREEDOM, (bias - self._found.z) / np.sqrt(variance))
 
     def findings(self, adjusted: np.ndarray, level: float) -> list[Finding]:
-        return [
-            self._finding(side, float(adjusted[side])) for side in np.flatnonzero(adjusted < level)
-        ]
+        """At most one: rows that are missing from one place are the excess of another."""
+        sides = np.flatnonzero(adjusted < level).tolist()
+        if not sides:
+            return []
+        columns, place = self._place(sides[0])
+        these, those = (("simulated", "real"), ("real", "simulated"))[sides[0]]
+        instead = f", while real rows crowd near {self._place(1)[1]}" if len(sides) == 2 else ""
+        expected = np.mean([_share_apart(rehearsal) for rehearsal in self._rehearsals])
+        size = max(_share_apart(self._found) - float(expected), 1 / self._found.rows.shape[1])
+        text = (
+            f"About {percent(size)} of {these} rows lie where {those} ones are scarce, most of all "
+            f"near {place}{instead}; try more components, or a method for groups of any shape."
+        )
+        return [Finding(_KINDS[sides[0]], columns, size, float(adjusted.min()), text)]
 
-    def _finding(self, side: int, p_value: float) -> Finding:
-        # If a share s of rows lie apart from the other kind, and the rest mix with what is left of
-        # it, neighbours are of a row's own kind in a share 1 / (2 − s).
-        def apart(mixing: _Mixing) -> float:
-            return 2 - 1 / max(float(mixing.own_kind.mean()), 0.5)
-
-        expected = np.mean([apart(rehearsal) for rehearsal in self._rehearsals])
-        size = max(apart(self._found) - float(expected), 1 / self._found.own_kind.shape[1])
+    def _place(self, side: int) -> tuple[list[str], str]:
+        """The columns that best mark out that side's worst region, and its place in them."""
         row, real = self._found.rows[side, self._found.core[side]], self._found.rows[1]
         filled = np.where(np.isnan(real), row, real)
         spreads = filled.std(axis=0)
         unusual = np.nan_to_num(np.abs(row - filled.mean(axis=0)) / np.where(spreads, spreads, 1))
-        named = sorted(np.argsort(-unusual)[:_NAMED_COLUMNS])
-        place = listed([f"{self._names[j]} = {figure(row[j], spreads[j])}" for j in named])
-        these, those = (("simulated", "real"), ("real", "simulated"))[side]
-        text = (
-            f"About {percent(size)} of {these} rows lie where {those} ones are scarce, most of all "
-            f"near {place}; try more components, or a method for groups of any shape."
-        )
-        return Finding(_KINDS[side], [self._names[j] for j in named], size, p_value, text)
+        named = [j for j in sorted(np.argsort(-unusual)[:_NAMED_COLUMNS]) if not np.isnan(row[j])]
+        place = ", ".join(f"{self._names[j]} = {figure(row[j], 10 * spreads[j])}" for j in named)
+        return [self._names[j] for j in named], f"({place})"
+
+
+def _share_apart(mixing: _Mixing) -> float:
+    """The share s of rows that lie apart from the other kind, if the rest mix evenly.
+
+    Neighbours are then of a row's own kind in a share 1 / (2 − s).
+    """
+    return 2 - 1 / max(mixing.own_kind, 0.5)
 
 
 def _mixing(
@@ -116,7 +124,7 @@ def _mixing(
     scores = np.cbrt([(lopsided * (kinds == kind)).sum(axis=0) for kind in (-1, 1)])
     z = (scores[:, 0] - scores[:, 1:].mean(axis=1)) / np.maximum(scores[:, 1:].std(axis=1), 1e-3)
     depth = kinds[:, 0] * (graph @ (graph @ kinds[:, 0])) + agreement[:, 0]
-    own_kind = (1 + agreement[:, 0].reshape(2, n)) / 2
+    own_kind = (1 + float(agreement[:, 0].mean())) / 2
     return _Mixing(z.astype(np.float64), rows, own_kind, depth.reshape(2, n).argmax(axis=1))
 
 

@@ -12,6 +12,8 @@ _MOST_POINTS = 600
 _MAP_CELLS = 28
 _MAP_BLUR = 1.0  # cells
 _CANDIDATE_COLUMNS = 6
+_MOST_JITTERED_VALUES = 15
+_JITTER = 0.25  # steps
 _OUTLYING = 0.005  # at each end, this share of values may fall outside a picture
 
 
@@ -67,9 +69,18 @@ def plane_of(
     size = min(_MOST_POINTS, *map(len, complete))
     widths = [np.ptp(spans[j]) for j in (x, y)]
     shown = [rng.choice(part, size, replace=False).T for part in complete]
+    steps = np.array([_coarse_step(real[:, j]) for j in (x, y)])[:, None]
+    shown = [part + steps * rng.uniform(-_JITTER, _JITTER, part.shape) for part in shown]
     points = [[_brief(*pair) for pair in zip(part, widths, strict=True)] for part in shown]
     extent = _brief(np.array(spans[x]), widths[0]) + _brief(np.array(spans[y]), widths[1])
     return Plane([names[x], names[y]], points[0], points[1], extent, maps[x, y].round(1).tolist())
+
+
+def _coarse_step(values: np.ndarray) -> float:
+    """The step of a column with so few values that its points would hide each other, else 0."""
+    distinct = np.unique(values[~np.isnan(values)])
+    few = 1 < len(distinct) <= min(_MOST_JITTERED_VALUES, len(values) / 4)
+    return float(np.diff(distinct).min()) if few else 0.0
 
 
 def _span(real: np.ndarray, simulated: np.ndarray) -> tuple[float, float]:
@@ -80,7 +91,7 @@ def _span(real: np.ndarray, simulated: np.ndarray) -> tuple[float, float]:
 
 
 def _cells(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Each value's cell along one side of the map: −1 if missing, and one past the end if off it."""
+    """Each value's cell along a side of the map: −1 if missing, and one past the end if off it."""
     cells = np.floor((values - low) / (high - low) * _MAP_CELLS)
     cells[(cells < 0) | (cells > _MAP_CELLS)] = _MAP_CELLS
     return np.where(np.isnan(cells), -1, cells).astype(np.int64)

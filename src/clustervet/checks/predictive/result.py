@@ -101,7 +101,7 @@ class PredictiveCheck:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "PredictiveCheck":
-        parts = {
+        parts: dict[str, Any] = {
             "findings": [Finding(**finding) for finding in data["findings"]],
             "margins": [Margin(**margin) for margin in data["margins"]],
             "plane": data["plane"] and Plane(**data["plane"]),

@@ -31,7 +31,7 @@ _STREAMED_UNITS = 1000
 
 
 class MemoryFold:
-    """`units` numbers the held-out rows, with one number for all copies of a row.
+    """The rows of `X`, split by the mask `held_out`.
 
     The quadratic scores see at most `most_scored` held-out rows. `alone` is for a single split,
     where no other fold can show an index's error.
@@ -41,13 +41,14 @@ class MemoryFold:
         self,
         X: np.ndarray,
         held_out: np.ndarray,
-        keys: np.ndarray,
         most_scored: int,
         alone: bool,
         seed: int,
     ) -> None:
         self._X, self._held_out, self._alone = X, held_out, alone
-        self._units = np.unique(keys[held_out], return_inverse=True)[1]
+        self._units = np.unique(content_keys(X[held_out]), return_inverse=True)[
+            1
+        ]  # copies share one
         self._scored = sample_positions(len(self._units), most_scored, seed)
         self._shown = sample_positions(len(X) - len(self._units), _MOST_TRAINING_ROWS_SCORED, seed)
         self._trees: dict[tuple[int, int], DensityTree] = {}
@@ -67,7 +68,7 @@ class MemoryFold:
             return found
         labels, test_labels = self._labels(model, train, test)
         if "log_likelihood" not in scores:
-            clusters = np.count_nonzero(np.bincount(labels[labels >= 0]))
+            clusters = int(np.count_nonzero(np.bincount(labels[labels >= 0])))
             found = found._replace(clusters=clusters, complexity=clusters)
         found = found._replace(noise=float(np.mean(test_labels < 0)))
         try:
@@ -80,8 +81,10 @@ class MemoryFold:
         if not is_plain_dbscan(model):
             return labels_of(model, train, test)
         eps, fewest = model.eps, model.min_samples
-        if not (isinstance(eps, Real) and isinstance(fewest, Integral) and min(eps, fewest) > 0):
-            raise InputError("DBSCAN needs an eps above 0, and a whole min_samples above 0.")
+        if not (isinstance(eps, Real) and isinstance(fewest, Integral)):
+            raise InputError("DBSCAN needs a number for eps, and a whole one for min_samples.")
+        if min(float(eps), int(fewest)) <= 0:
+            raise InputError("DBSCAN needs eps and min_samples above 0.")
         if not (np.isfinite(train).all() and np.isfinite(test).all()):
             raise InputError("DBSCAN cannot take missing or infinite values.")
         key = int(fewest), hash(train.tobytes())  # a pipeline's steps may vary over the grid

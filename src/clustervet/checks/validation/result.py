@@ -42,13 +42,15 @@ class Validation:
 
     def __repr__(self) -> str:
         return "\n".join(
-            [*self._verdict(), "", self._shown().to_string(index=False), "", *self.notes]
+            [*self._verdict(), "", self._shown().to_string(index=False), "", *self._remarks()]
         )
 
     def _repr_html_(self) -> str:
         from clustervet.report.style import to_svg
 
-        verdict, notes = ("<br>".join(map(escape, part)) for part in (self._verdict(), self.notes))
+        verdict, notes = (
+            "<br>".join(map(escape, part)) for part in (self._verdict(), self._remarks())
+        )
         table, figure = self._shown().to_html(index=False), to_svg(self.plot(), transparent=False)
         return f"<div><p><b>{verdict}</b></p>{table}<p>{notes}</p>{figure}</div>"
 
@@ -69,7 +71,11 @@ class Validation:
         columns = {"held out": first, "gap to best": f"{first}_gap"}
         for title, name in (columns | {score: score for score in self.scores[1:]}).items():
             shown[title] = list(map(with_error, table[name], table[f"{name}_se"]))
-        return shown.assign(note=table["note"]) if any(table["note"]) else shown
+        return shown
+
+    def _remarks(self) -> list[str]:
+        problems = self.table["note"][self.table["note"] != ""].value_counts()
+        return [f"{count} not scored: {why}" for why, count in problems.items()] + self.notes
 
 
 def summarise(

@@ -14,7 +14,7 @@ from clustervet.checks.validation.result import Validation, summarise
 from clustervet.checks.validation.scoring import SIGNS, Outcome
 from clustervet.errors import InputError
 from clustervet.rows.base import Rows
-from clustervet.rows.folds import fold_numbers, held_out_mask, shuffle_keys
+from clustervet.rows.folds import fold_numbers, held_out_mask, shuffled_order
 from clustervet.rows.memory import ArrayRows
 from clustervet.rows.pool import thread_map
 
@@ -156,14 +156,13 @@ def _adapt(refitter: Refitter, scores: list[str]) -> list[str]:
     """Replace a model whose score would mislead, and return what the reader should know."""
     import sklearn.mixture
 
-    import clustervet
-
     if "log_likelihood" not in scores:
         return ["These scores cannot choose one group: clustervet.select can."]
     notes, model = [], refitter.final_step
     if type(model) is sklearn.mixture.BayesianGaussianMixture:
-        ours = getattr(clustervet, type(model).__name__)
-        refitter.replace_model(ours(**model.get_params()))
+        from clustervet.estimators.bayesian import BayesianGaussianMixture
+
+        refitter.replace_model(BayesianGaussianMixture(**model.get_params()))
         notes.append("Fitted by clustervet's variational mixture, whose score is a true density.")
     if refitter.estimator is not refitter.final_step:
         notes.append("Likelihoods are in the units that the pipeline's last step sees.")
@@ -176,17 +175,14 @@ def _memory_folds(
     if held_out is not None:
         extra = held_out.sample(max(len(X), sample_size), seed).values
         masks, X = [np.arange(len(X) + len(extra)) >= len(X)], np.concatenate([X, extra])
-        keys = shuffle_keys(X, seed)
     else:
-        keys = shuffle_keys(X, seed)
-        order = np.argsort(keys, kind="stable")  # so that no fit depends on the order of the rows
-        X, keys = X[order], keys[order]
+        X = X[shuffled_order(X, seed)]  # so that no fit depends on the order of the rows
         if test is None:
             masks = list(fold_numbers(X, folds, seed) == np.arange(folds)[:, None])
         else:
             masks = [held_out_mask(X, test, seed)]
     most_scored = sample_size // len(masks)
-    return [MemoryFold(X, mask, keys, most_scored, len(masks) == 1, seed) for mask in masks]
+    return [MemoryFold(X, mask, most_scored, len(masks) == 1, seed) for mask in masks]
 
 
 def _streamed_folds(
