@@ -35,6 +35,7 @@ SCORES = {
 _HIGHER_IS_BETTER = {"held_out", "silhouette"}
 _MOST_POINTS = 6000
 _MOST_PANELS = 6
+_MOST_BOXED = 10
 _MOST_GROUPS = 60  # past this, names and bars would only hide each other
 _LIVE_WEIGHT = 0.01
 
@@ -94,7 +95,7 @@ def scatter_groups(axes: Axes, points: np.ndarray, labels: np.ndarray) -> None:
         members = points[labels == group]
         shown = max(len(members) * _MOST_POINTS // len(points), 100)
         members = members[np.random.default_rng(0).permutation(len(members))[:shown]]
-        axes.scatter(*members.T, **group_style(group), **cloud)
+        axes.scatter(members[:, 0], members[:, 1], **group_style(group), **cloud)
 
 
 @styled
@@ -212,13 +213,15 @@ def _name_groups(axes: Axes, points: np.ndarray, labels: np.ndarray, names: Sequ
         offsets = (members - np.median(members, axis=0)) / (members.std(axis=0) + 1e-300)
         centre = members[np.argmin((offsets**2).sum(axis=1))]
         box = {"boxstyle": "round,pad=0.22", "fc": PAPER, "ec": group_style(group)["color"]}
-        axes.text(
-            centre[0],
-            centre[1] if len(centre) > 1 else 0.08 * axes.get_ylim()[1],
+        crowded = len(names) > _MOST_BOXED  # a box would hide a whole small group
+        axes.annotate(
             shorten(name, 18),
+            (centre[0], centre[1] if len(centre) > 1 else 0.08 * axes.get_ylim()[1]),
+            (0, 10 * crowded),
+            textcoords="offset points",
             ha="center",
             va="center",
-            size=9 if len(names) <= 12 else 7,
+            size=7.5 if crowded else 9,
             weight="bold",
-            bbox=box | {"alpha": 0.85},
+            bbox=None if crowded else box | {"alpha": 0.85},
         )

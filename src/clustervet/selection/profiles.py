@@ -38,7 +38,7 @@ class Profiles:
     lower: np.ndarray  # the first quartile
     upper: np.ndarray  # the third quartile
     contrast: np.ndarray  # P(above a row of another group) − P(below it)
-    spread: np.ndarray  # (columns,) the scale that says how many digits to show
+    spread: np.ndarray  # (columns,) a group's usual width, which says how many digits to show
     traits: list[list[Trait]]  # for each group, strongest first
 
     def telling_columns(self, most: int) -> list[int]:
@@ -100,8 +100,8 @@ class _Column:
         by_group = np.argsort(self.labels, kind="stable")
         parts = np.split(self.values[by_group], np.cumsum(self.sizes)[:-1])
         self.summaries = np.array([self._summarise(part) for part in parts]).T  # (3, k)
-        lower, _, upper = self._summarise(self.values)
-        self.spread = float(np.nan_to_num(upper - lower))
+        widths = self.summaries[2] - self.summaries[0]
+        self.spread = float(np.median(widths[widths > 0])) if (widths > 0).any() else 0.0
 
     def contrast(self, ranks: np.ndarray) -> np.ndarray:
         """Cliff's delta of each group against the rest, from its rank sum."""

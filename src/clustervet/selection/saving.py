@@ -169,7 +169,7 @@ def _clustering(saved: dict[str, Any]) -> Clustering:
 def _evidence(saved: dict[str, Any]) -> Evidence:
     if saved["structure"] not in get_args(Structure):
         raise ValueError(f"{saved['structure']!r} is no structure")
-    rebuilt = {
+    rebuilt: dict[str, Any] = {
         "reasons": [Reason(**each) for each in saved["reasons"]],
         "borders": [Border(**b | {"groups": tuple(b["groups"])}) for b in saved["borders"]],
         "groups": [GroupCheck(**each) for each in saved["groups"]],
