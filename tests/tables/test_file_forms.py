@@ -305,3 +305,57 @@ def test_a_workbook(tmp_path):
     assert "--sheet" in open_table(path).notes[0]
     with pytest.raises(InputError, match="only 'Read me', 'Data'"):
         open_table(path, sheet="Sales")
+
+
+NUMBERS = [f"{a},{b}" for a, b in VALUES]
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        (["2024", "", "a,b"], []),
+        (["Samples,40", "a,b"], []),
+        (["Na,Nd"], []),
+        (["5km,10km"], []),
+        (["a,b", "1000 t,1/s"], []),
+        (["a,b"], ["Source: the lab, 2024", "Page 1 of 1"]),
+        (["a,b"], ["", "Count,40"]),
+        (["a,b"], ["(40 rows)"]),
+        (["a,b"], ["2024-01-02"]),
+    ],
+)
+def test_surroundings_as_wide_as_the_table(above, below, saved):
+    table = open_table(saved(text([*above, *NUMBERS, *below])))
+    assert ",".join(table.names) == ("a,b" if "a,b" in above else above[0])
+    np.testing.assert_array_equal(table.values(table.names), VALUES)
+
+
+def test_a_first_row_of_gaps_is_kept_without_a_header(saved):
+    assert open_table(saved(text(["NA,NA", *NUMBERS]))).n_rows == 41
+
+
+def test_a_list_inside_a_cell_is_not_split(saved):
+    rows = [f"{a},1;22;333;4444;55555;666666,{b}" for a, b in VALUES]
+    assert open_table(saved(text(["a,tags,b", *rows]))).names == ["a", "tags", "b"]
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding"),
+    [("Größe,Höhe", "cp1252"), ("año,Temp °C", "cp1252"), ("Длина,Ширина", "cp1251")],
+)
+def test_a_few_letters_among_many_digits(header, encoding, saved):
+    table = open_table(saved(text([header, *NUMBERS * 9]).encode(encoding)))
+    assert table.names == header.split(",")
+
+
+@pytest.mark.parametrize("encoding", [None, "cp1250"])
+def test_a_currency_sign_survives_a_wrong_encoding(encoding, saved):
+    content = text(["a,b", *("£" + row for row in NUMBERS)]).encode("cp1252")
+    table = open_table(saved(content), encoding=encoding)
+    np.testing.assert_array_equal(table.values(["a", "b"]), VALUES)
+
+
+def test_averages_below_totals(saved):
+    average = "Average,{:.2f},{:.2f}".format(*VALUES.mean(0))
+    assert open_table(saved(text([*CLEAN, TOTAL, average]))).n_rows == 40
+    assert open_table(saved(text([*CLEAN, "Average,17,3"]))).n_rows == 41

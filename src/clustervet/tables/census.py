@@ -221,5 +221,5 @@ def _missing_note(count: int, which: str, places: Sequence[str]) -> str:
 
 def quoted(text: str, most: int = 60) -> str:
     """A user's text for a message: on one line, cut short, and in quotes."""
-    text = " ".join(text.split())
+    text = "".join(c if c.isprintable() else "�" for c in " ".join(text.split())[: most + 1])
     return f"'{text if len(text) <= most else text[: most - 1] + '…'}'"

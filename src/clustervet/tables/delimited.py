@@ -14,11 +14,12 @@ import pyarrow.csv
 from clustervet.errors import InputError
 from clustervet.tables import limits
 from clustervet.tables.census import quoted
-from clustervet.tables.layout import HEAD_ROWS, Layout, drop_blank_rows, find_end, find_layout
+from clustervet.tables.layout import HEAD_ROWS, Layout, find_layout
 from clustervet.tables.parts import Batch, Part
 from clustervet.tables.spelling import kind_of
 from clustervet.tables.survey import Source
 from clustervet.tables.text_file import TextFile, wrong_encoding
+from clustervet.tables.trimming import drop_blank_rows, find_end
 
 PART_BYTES = 2**22  # also the limit on the length of a row
 _HEAD_BYTES = 2**20
@@ -128,7 +129,7 @@ def delimited_source(file: TextFile, separator: str | None, header: int | None) 
 
     cuts = _cut(file, start, separator)
     parts = [DelimitedPart(file, span, separator, width, headers) for span in pairwise(cuts)]
-    notes = layout.notes
+    notes = file.notes + layout.notes
     if parts:
         last, records = parts[-1], parts[-1].parse()
         numeric = [column for column in layout.numeric if column < width]
@@ -167,11 +168,11 @@ def _head_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The separator that sets the most digits free as numbers."""
+    """The separator that gives the rows a header, and then sets most digits free as numbers."""
     lines = [line[: limits.MOST_CELL_BYTES] for line in lines if line.strip()]
-    merits: dict[str, int] = {}
+    merits: dict[str, tuple[bool, int]] = {}
     for separator in _SEPARATORS + " ":
-        if 2 * sum(separator in line for line in lines) < len(lines):
+        if 4 * sum(separator in line for line in lines) < len(lines):
             continue
         rows = _head_rows(lines, separator)[0]
         body = rows[len(rows) // 2 :][:_SNIFFED_ROWS]
@@ -182,10 +183,15 @@ def _find_separator(lines: list[str]) -> str:
             continue
         numbers = [cell for row in body for cell in row[:200] if kind_of(cell) == "number"]
         if separator != " " or 2 * len(numbers) > sum(len(row[:200]) for row in body):
-            merits[separator] = sum(map(len, numbers))
+            headed = any(_could_head(row, width) for row in rows[: len(rows) // 2])
+            merits[separator] = headed and bool(numbers), sum(map(len, numbers))
     if merits:
         return max(merits, key=merits.__getitem__)
     return "\t" if any("," in line for line in lines[1:]) else ","
+
+
+def _could_head(row: list[str], width: int) -> bool:
+    return max(2, width - 1) <= len(row) <= width and "number" not in map(kind_of, row)
 
 
 def _is_one_column(rows: list[list[str]], separator: str) -> bool:

@@ -1,11 +1,10 @@
-"""Where the table lies in a sheet of cells: its header, and the rows around it that are no data."""
+"""The top of a sheet of cells: its titles, its header, and the row where its data begins."""
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from clustervet.errors import InputError
 from clustervet.tables.cells import Style, as_numbers, text_array
@@ -14,16 +13,10 @@ from clustervet.tables.parts import Batch
 from clustervet.tables.spelling import form_of, kind_of
 
 HEAD_ROWS = 100  # the header is sought among these
-_TAIL_ROWS = 40
-_FEWEST_SUMMED_ROWS = 5
+_NAME_ROWS = 3
 _UNIT = re.compile(
     r"[(\[].*[)\]]|\W{1,3}|°.|\S{1,4}/\S{1,4}|[kcmµμn]?[gmlsLVW][23²³]?"
     r"|(?i:usd|eur|gbp|years?|yrs?|days?|h|min|sec|lbs?|in|ft|pcs|units?|count)"
-)
-_SUMMARY = re.compile(
-    r"(?P<sum>(grand |sub-?)?(totals?|totale|totaal|totalt)|sum|summe|suma|somme|soma|gesamt\w*"
-    r"|итого|合计|合計|总计)\b.{0,20}|(mean|average|avg|median|mittelwert|moyenne|std|sd)\W*",
-    re.IGNORECASE,
 )
 
 Row = Sequence[str]
@@ -45,9 +38,15 @@ def find_layout(rows: Sequence[Row], header: int | None) -> Layout:
     filled = [index for index, row in enumerate(rows) if any(cell.strip() for cell in row)]
     if not filled:
         raise InputError("It is empty.")
-    lower = kinds[filled[len(filled) // 2 :]]
-    numbers = (lower == "number").sum(0)
-    numeric = np.flatnonzero((numbers > 0) & (numbers >= (lower == "text").sum(0))).tolist()
+    counted = np.flatnonzero((kinds == "number").any(1))
+    lower = counted[len(counted) // 2 :]
+    numbers = (kinds[lower] == "number").sum(0)
+    numeric = np.flatnonzero((numbers > 0) & (numbers >= (kinds[lower] == "text").sum(0))).tolist()
+    for index in counted[: min(_NAME_ROWS, len(counted) // 2)]:
+        for column in numeric:  # "5km" is a name, above cells that have no such unit
+            unit = form_of(rows[index][column]).label if kinds[index, column] == "number" else ""
+            if unit and not any(unit in "".join(rows[row][column : column + 1]) for row in lower):
+                kinds[index, column] = "text"
     if header is None:
         top = _header_row(rows, kinds, filled, numeric)
     elif 0 <= header <= len(rows):
@@ -57,18 +56,20 @@ def find_layout(rows: Sequence[Row], header: int | None) -> Layout:
 
     if top is None:
         first = 0 if header == 0 else _first_data_row(rows, kinds, filled, numeric)
-        notes = _skipped("above the table", rows[:first])
+        while first and _lacks_only_numbers(kinds[first - 1], numeric):
+            first -= 1
+        notes = skipped("above the table", rows[:first])
         if header is None:
             notes.append(
                 "The first row looks like data, so the columns are called x0, x1, ... "
                 "If it holds their names, pass --header 1."
             )
         return Layout(None, first, numeric, notes)
-    first, notes = top + 1, _skipped("above the header", rows[:top])
+    first, notes = top + 1, skipped("above the header", rows[:top])
     below = [index for index in filled if index > top]
     if len(below) > 1 and _is_units_row(rows, kinds, below[0], numeric):
         first = below[0] + 1
-        notes += _skipped("of units", [rows[below[0]]])
+        notes += skipped("of units", [rows[below[0]]])
     return Layout(list(rows[top]), first, numeric, notes)
 
 
@@ -80,13 +81,21 @@ def _first_data_row(
     words = np.isin(kinds[:, numeric], ("text", "date")).sum(1)
     cells = (kinds != "empty").sum(1)
     usual = np.median(cells[filled[len(filled) // 2 :]])
-    for place, index in enumerate(filled):
-        if numbers[index] and numbers[index] >= words[index] and not _is_comment(rows[index]):
-            later = filled[place + 1 : place + _TAIL_ROWS]
-            sparse = cells[index] <= 2 < usual or rows[index][0].rstrip().endswith(":")
-            if not (sparse and any(words[row] == len(numeric) for row in later)):
-                return index
-    return len(rows)
+    doubted = None  # a row that is data, unless a header follows before any plainer data does
+    for index in filled:
+        if numbers[index] and numbers[index] >= words[index] and not is_comment(rows[index]):
+            labelled = words[index] or rows[index][0].rstrip().endswith(":")
+            if not labelled and (cells[index] > 2 or cells[index] >= usual):
+                return index if doubted is None else doubted
+            doubted = index if doubted is None else doubted
+        elif words[index] == len(numeric) and doubted is not None and cells[doubted] <= 2:
+            doubted = None
+    return len(rows) if doubted is None else doubted
+
+
+def _lacks_only_numbers(kinds: np.ndarray, numeric: list[int]) -> bool:
+    """Whether a row is data whose numbers are all marked as missing."""
+    return bool((kinds[numeric] == "marker").any() and (kinds[numeric] != "text").all())
 
 
 def _header_row(
@@ -101,12 +110,12 @@ def _header_row(
 
     def merit(index: int) -> tuple[int, ...]:
         row = rows[index]
-        unlikely = _is_comment(row), _all_units(row), narrow and _mentions_number(row)
+        unlikely = is_comment(row), _all_units(row), narrow and _mentions_number(row)
         return named[index], *(not sign for sign in unlikely), index if narrow else -index
 
     best = max(above, key=merit, default=None)
     if best is not None and 2 * named[best] > len(numeric):
-        if not _is_comment(rows[best]) or len(rows[best]) == len(rows[first]) > 1:
+        if not is_comment(rows[best]) or len(rows[best]) == len(rows[first]) > 1:
             return best
     elif _numbers_are_names(rows, kinds, [index for index in filled if index >= first], numeric):
         return first
@@ -158,86 +167,13 @@ def _is_units_row(rows: Sequence[Row], kinds: np.ndarray, index: int, numeric: l
     return others_empty and {cell for _, cell in labels} == {"-"}
 
 
-def find_end(batch: Batch, numeric: list[int], whole: bool) -> tuple[int, list[str]]:
-    """How many rows of a sheet's last `batch` come before its totals and footer, and notes.
-
-    `whole` says that the batch holds all the rows, so that sums can be checked.
-    """
-    size = len(batch[0])
-    start = max(0, size - _TAIL_ROWS)
-    rows = as_text_rows([cells[start:] for cells in batch])
-    end = len(rows)
-    notes: list[str] = []
-    for index in reversed(range(len(rows))):
-        row = rows[index]
-        if any(cell.strip() for cell in row):
-            if _is_footer(rows, index, numeric):
-                notes = _skipped("below the table", [row]) + notes
-            elif _is_summary(row, batch, start + index, numeric, whole):
-                notes = _skipped("of totals", [row]) + notes
-            else:
-                break
-        elif len(batch) == 1 and batch[0][start + index].as_py() == "":
-            break
-        end = index
-    return start + end, notes
-
-
 def as_text_rows(batch: Batch) -> list[Row]:
     """A few rows of string cells, with "" for null."""
     return list(zip(*([c or "" for c in cells.to_pylist()] for cells in batch), strict=True))
 
 
-def _is_footer(rows: Sequence[Row], index: int, numeric: list[int]) -> bool:
-    """A remark, as against a last row that has a name and no measurements."""
-    cells = {column: cell.strip() for column, cell in enumerate(rows[index]) if cell.strip()}
-    column, text = next(iter(cells.items()))
-    if kind_of(text) != "text" or len(cells) > 2:
-        return False
-    above = [row for row in rows[:index] if any(kind_of(row[j]) == "number" for j in numeric)]
-    if not above or any(row[column].strip()[:1] == text[0] for row in above if _is_comment(row)):
-        return False
-    most_words = max(len(row[column].split()) for row in above)
-    remark = _is_comment([text]) or (":" in text and all(":" not in r[column] for r in above))
-    if any(kind_of(cells.get(j, "")) in ("number", "marker") for j in numeric):
-        return remark and text.endswith(":") and not _SUMMARY.fullmatch(text)
-    if any(row[j].strip() for row in above for j in range(column)):
-        return False
-    set_off = any(not "".join(row).strip() for row in rows[rows.index(above[-1]) : index])
-    wordy = len(text.split()) > most_words + (column not in numeric)
-    return remark or set_off or wordy or (column in numeric and len(cells) < len(numeric))
-
-
-def _is_summary(row: Row, batch: Batch, index: int, numeric: list[int], whole: bool) -> bool:
-    """A row of totals, known by its label and its size, or with no label by its exact sums."""
-    texts = {j: cell.strip() for j, cell in enumerate(row) if kind_of(cell) == "text"}
-    labels = {j: match for j, text in texts.items() if (match := _SUMMARY.fullmatch(text))}
-    columns = [j for j in numeric if kind_of(row[j]) == "number"]
-    if not labels and (texts or not whole or index < _FEWEST_SUMMED_ROWS or len(columns) < 2):
-        return False
-    for j, label in labels.items():
-        if pc.any(pc.equal(batch[j][:index], row[j])).as_py():
-            return False  # a category that happens to be called "Total" or "Average"
-        if j in numeric or (not label["sum"] and len(texts) == 1 and j == 0):
-            return True
-    for j in columns:
-        unit = form_of(row[j]).label
-        readings = (as_numbers(batch[j][: index + 1], Style(mark, unit)) for mark in ".,")
-        if labels:
-            if any(_adds_up(v) or (not whole and (v[-1] > v[:-1]).all()) for v in readings):
-                return True
-        elif not any(map(_adds_up, readings)):
-            return False
-    return not labels
-
-
-def _adds_up(values: np.ndarray) -> bool:
-    """Whether the last value is the sum of the others, to within a spreadsheet's rounding."""
-    total = np.nansum(values[:-1][np.isfinite(values[:-1])])
-    return bool(total and abs(values[-1] - total) <= 0.005 * abs(total))
-
-
-def _is_comment(row: Row) -> bool:
+def is_comment(row: Row) -> bool:
+    """Whether a row starts as a comment or a footnote does."""
     text = row[0].lstrip()
     return (
         text.startswith(("#", "```", "//", "* ", "©")) and text != "#" and kind_of(text) == "text"
@@ -252,26 +188,10 @@ def _all_units(row: Row) -> bool:
     return all(_UNIT.fullmatch(cell.strip()) for cell in row if cell.strip())
 
 
-def _skipped(which: str, rows: Sequence[Row]) -> list[str]:
+def skipped(which: str, rows: Sequence[Row]) -> list[str]:
+    """A note on these rows, unless they are all empty."""
     texts = [", ".join(cell.strip() for cell in row if cell.strip()) for row in rows]
     texts = [text for text in texts if text]
     if len(texts) > 1:
         return [f"Skipped {len(texts)} rows {which}, starting with {quoted(texts[0])}."]
     return [f"Skipped a row {which}: {quoted(text)}." for text in texts]
-
-
-def drop_blank_rows(batch: Batch, headers: Sequence[str] | None) -> Batch:
-    """`batch` without rows that are empty, or that repeat the header as joined files do."""
-    for pattern in [[""] * len(batch)] + ([list(headers)] if headers else []):
-        matching = None
-        for cells, text in zip(batch, pattern, strict=True):
-            same = pc.equal(pc.ascii_trim_whitespace(cells), text.strip())
-            if len(batch) == 1 and not text:  # a lone "" is how programs write a missing cell
-                same = pc.and_(same, pc.not_equal(cells, ""))
-            same = same.fill_null(not text.strip()) if same.null_count else same
-            matching = same if matching is None else pc.and_(matching, same)
-            if not pc.any(matching).as_py():
-                break
-        else:
-            batch = [cells.filter(pc.invert(matching)) for cells in batch]
-    return batch

@@ -10,16 +10,19 @@ MISSING_MARKERS = frozenset(
     | {"nd", "n.d.", "n/d", "\\n", "-", "--", "---", "—", ".", "..", "...", "?"}
 )
 
+_ELEMENTS = ("Na", "Nd")  # names of columns, to a chemist
 OTHER_MINUS = "[−–]"
 
 _PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+# Any one character beyond ASCII will do as a sign, since a wrong encoding turns £ into Ł.
+_SIGN = r"[^\x00-\x7f\d≤≥≈±’]"
 _CURRENCY = (
-    r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿¢]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|kr\.?|Rs\.?"
+    rf"[A-Z]{{0,2}}\$|{_SIGN}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|kr\.?|Rs\.?"
 )
 _NUMBER = re.compile(
     rf"""(?P<before>\(?[-+]?\ ?(?:(?P<currency>{_CURRENCY})\ ?\(?[-+]?)?)
     (?P<body>(?P<digits>\d(?:[\d.,'’ ]*\d)?\.?|[.,]\d+)(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?))
-    (?P<after>\ ?(?P<unit>[%‰$€£¥₹₩₽₺₪฿¢]|°\ ?[CFK]?|(?:[^\W\d_]|/){{1,12}}(?:(?<=m)\d|\.)?)?[-)]?)
+    (?P<after>\ ?(?P<unit>[%$]|{_SIGN}|°\ ?[CFK]?|(?:[^\W\d_]|/){{1,12}}(?:(?<=m)\d|\.)?)?[-)]?)
     """,
     re.VERBOSE,
 )
@@ -57,7 +60,7 @@ def spelling(text: str) -> Spelling:
     """How `text` reads. It has no spaces at its ends, and its minus signs are hyphens."""
     if not text:
         return Spelling(Form("empty"))
-    if text.lower() in MISSING_MARKERS or _ERROR.fullmatch(text):
+    if (text.lower() in MISSING_MARKERS and text not in _ELEMENTS) or _ERROR.fullmatch(text):
         return Spelling(Form("marker", text))
     if _DATE.fullmatch(text):
         return Spelling(Form("date"))

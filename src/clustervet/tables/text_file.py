@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import shutil
 import tempfile
 import weakref
@@ -18,15 +19,19 @@ from clustervet.tables.parts import reachable
 
 _CHUNK_BYTES = 2**20
 _EVIDENCE_BYTES = 2**16
+_BETWEEN_WORDS = re.compile(rb"[\d,;.\t\r\n]+")
 _GZIP = b"\x1f\x8b"
 
 
 class TextFile:
-    """UTF-8 text at `path`. Anything else is first converted into a temporary file."""
+    """UTF-8 text at `path`. Anything else is first converted into a temporary file.
 
-    def __init__(self, path: Path, encoding: str | None) -> None:
+    `stated` is the encoding, if the user gave one.
+    """
+
+    def __init__(self, path: Path, stated: str | None) -> None:
         with _open(path) as stream:
-            encoding = encoding or _detect_encoding(stream)
+            encoding = stated or _detect_encoding(stream)
             stream.seek(0)
             try:
                 codec = codecs.lookup(encoding).name
@@ -36,11 +41,16 @@ class TextFile:
                     "utf-8-sig",
                 ):
                     path = temporary_file(self)
-                    with path.open("w", encoding="utf-8", newline="") as copy:
-                        shutil.copyfileobj(io.TextIOWrapper(stream, codec, newline=""), copy)
+                    with (
+                        io.TextIOWrapper(stream, codec, newline="") as text,
+                        path.open("w", encoding="utf-8", newline="") as copy,
+                    ):
+                        shutil.copyfileobj(text, copy)
             except (LookupError, UnicodeError) as error:
                 raise wrong_encoding(error) from error
         self.path = path.absolute()
+        guessed = not stated and not codec.startswith(("ascii", "utf"))
+        self.notes = [f"Read as {codec}. If letters look wrong, pass --encoding."] * guessed
         self.size = path.stat().st_size
 
     def read(self, start: int, stop: int) -> bytes:
@@ -70,13 +80,22 @@ def _open(path: Path) -> Iterator[Any]:
 
 
 def _detect_encoding(stream: IO[bytes]) -> str:
-    """Ask chardet, showing it the first stretch of the file that is not plain ASCII."""
-    evidence = b""
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = chardet.detect(_telling_bytes(stream), encoding_era=era, prefer_superset=True)
+    if encoding["encoding"] is None:
+        raise InputError(
+            "It is not text, Parquet, a workbook or a .npy array. If it is text, pass --encoding."
+        )
+    return encoding["encoding"]
+
+
+def _telling_bytes(stream: IO[bytes]) -> bytes:
+    """The first words that are not ASCII. Among a table's digits, chardet would miss them."""
     while chunk := stream.read(_EVIDENCE_BYTES) + stream.readline(_CHUNK_BYTES):
-        if not chunk.isascii() or b"\0" in chunk:
-            evidence = chunk
-            break
-    encoding = chardet.detect(evidence, prefer_superset=True)["encoding"]
-    if encoding is None:
-        raise InputError("It is not text, Parquet, a workbook or a .npy array.")
-    return encoding
+        if b"\0" in chunk:  # UTF-16, or no text at all
+            return chunk
+        if not chunk.isascii():
+            return b" ".join(
+                dict.fromkeys(w for w in _BETWEEN_WORDS.split(chunk) if not w.isascii())
+            )
+    return b""

@@ -14,14 +14,13 @@ from clustervet.tables.layout import (
     HEAD_ROWS,
     Row,
     as_text_rows,
-    drop_blank_rows,
-    find_end,
     find_layout,
 )
 from clustervet.tables.limits import check_width
 from clustervet.tables.parts import Batch, HeldPart
 from clustervet.tables.spelling import kind_of
 from clustervet.tables.survey import Source
+from clustervet.tables.trimming import drop_blank_rows, find_end
 
 _FEWEST_NUMBER_ROWS = 3  # with fewer, a sheet is a cover page
 
