@@ -80,7 +80,8 @@ def test_the_ratio_test_is_calibrated(rounded):
             X = X.round()
             X[::9, 0] = np.nan
         p_values.append(compare_mixtures(X, 2, "full", bootstrap=19, seed=seed)["lrt_p_value"][0])
-    assert 0.38 < np.mean(p_values) < 0.7
+    assert np.isnan(p_values).sum() <= 4  # no test where two components cannot be fitted
+    assert 0.38 < np.nanmean(p_values) < 0.7
     assert np.mean(np.array(p_values) <= 0.05) <= 0.15
 
 

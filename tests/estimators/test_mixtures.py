@@ -62,7 +62,14 @@ def test_plain_em_equals_scikit_learns_from_the_same_start(covariance_type):
         f"{name}_init": getattr(start, f"{name}_") for name in ("weights", "means", "precisions")
     }
     ours, theirs = GaussianMixture(3, **options).fit(X), peer.GaussianMixture(3, **options).fit(X)
-    for name in ["weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_", "n_iter_"]:
+    for name in [
+        "weights_",
+        "means_",
+        "covariances_",
+        "precisions_",
+        "precisions_cholesky_",
+        "n_iter_",
+    ]:
         assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-9)
     for name in ["predict", "predict_proba", "score_samples", "score", "bic", "aic"]:
         assert_allclose(getattr(ours, name)(X), getattr(theirs, name)(X), atol=1e-8)

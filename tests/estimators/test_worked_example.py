@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn import mixture as peer
 from sklearn.datasets import load_breast_cancer, make_moons
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
@@ -49,5 +50,8 @@ def test_draws_match_the_means_and_deviations():
 def test_two_gaussians_spill_beyond_two_moons():
     moons, _ = make_moons(400, noise=0.06, random_state=0)
     model = GaussianMixture(2, random_state=0).fit(moons)
-    assert model.score(moons) * 400 == pytest.approx(-684.75, abs=0.05)
+    # Stopped early, EM rests on a plateau near -685. Run on, scikit-learn's leaves it too.
+    converged = peer.GaussianMixture(2, tol=1e-10, max_iter=1000, random_state=0).fit(moons)
+    assert model.score(moons) * 400 == pytest.approx(converged.score(moons) * 400, abs=0.05)
+    assert model.score(moons) * 400 > -684.75
     assert np.ptp(model.sample(400)[0][:, 0]) > np.ptp(moons[:, 0]) + 0.5

@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -10,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, StrOptions, make_constraint
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from clustervet.errors import InputError
@@ -48,7 +49,9 @@ class BaseMixture(DensityMixin, BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to `X`: an array, a dataframe, a path or a Dask collection. NaN cells are missing."""
-        self._validate_params()
+        for name, constraints in _constraints(type(self)).items():
+            if not any(each.is_satisfied_by(getattr(self, name)) for each in constraints):
+                self._validate_params()  # raises, in scikit-learn's words
         warm = self.warm_start and hasattr(self, "converged_")
         rows = self._rows(X, sample_weight, reset=not warm)
         if rows.n_rows < max(self.n_components, 2):
@@ -166,7 +169,7 @@ class BaseMixture(DensityMixin, BaseEstimator, ABC):
         if method.startswith("random"):
             return [random_start(sample, spec.k, rng, method != "random") for _ in range(count)]
         rounds = LLOYD_ROUNDS if method == "kmeans" else 0
-        return k_means_starts(sample, spec, count, rng, rounds)
+        return k_means_starts(sample, spec, count, rng, rounds, sphered=self.n_init > 1)
 
     def _evaluate(self, X: Any, output: Any, density: Callable[[], Density]) -> np.ndarray:
         check_is_fitted(self, "means_")
@@ -223,3 +226,10 @@ class BaseMixture(DensityMixin, BaseEstimator, ABC):
                 ConvergenceWarning,
                 stacklevel=3,
             )
+
+
+@cache
+def _constraints(estimator: type[BaseMixture]) -> dict[str, Any]:
+    """scikit-learn would build these at every call, which takes as long as a small fit."""
+    given = estimator._parameter_constraints
+    return {name: [make_constraint(each) for each in given[name]] for name in given}

@@ -197,10 +197,11 @@ class GaussianMixture(BaseMixture):
             sample = table.sample(0)
             for count in (self.n_init + N_STARTS - 1, _SPARE_STARTS):
                 starts = self._starts(sample, spec, count, rng)
-                best = best_of(sample, [_overridden(start, given) for start in starts])
+                starts = [_overridden(start, given) for start in starts] if given else starts
+                best = best_of(sample if len(starts) > 1 else table, starts)
                 if not best.failure:
                     break
-            if sample is not table:
+            if best.table is not table:
                 # What a sample is too small to support, the whole table may.
                 start = starts[0] if best.failure else start_from_mixture(best.mixture())
                 best = best_of(table, [start])

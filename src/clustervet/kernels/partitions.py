@@ -54,11 +54,12 @@ def k_means(
             for j in range(d + 1):
                 sums[k, j] = 0.0
         for t in range(n_tiles):
-            for lane in range(WIDTH):
-                own, weight = sums[int(labels[t, lane])], weights[t, lane]
-                own[d] += weight
+            for k in range(len(centres)):
+                gap = load(labels, t) - float(k)
+                own = if_less(gap * gap, 0.5, load(weights, t), 0.0)
+                sums[k, d] += total(own)
                 for j in range(d):
-                    own[j] += weight * tiles[t, j, lane]
+                    sums[k, j] += total(own * load(tiles[t], j))
         for k in range(len(centres)):
             for j in range(d if sums[k, d] > 0.0 else 0):
                 centres[k, j] = sums[k, j] / sums[k, d]

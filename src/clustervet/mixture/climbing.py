@@ -12,6 +12,7 @@ from clustervet.kernels.records import (
     TAILS,
     TIED,
     Components,
+    Scratch,
     Tiles,
     new_components,
     new_moments,
@@ -35,6 +36,7 @@ NO_PRIOR = Prior(LIKELIHOOD, 0.0, 0.0, 0.0, np.empty(0), np.empty((0, 0)), 0.0)
 _FIRST_DOF = 10.0
 _FIRST_NOISE_WEIGHT = 0.05
 _ON_FLOOR = 0.25  # a variance of which the floor is more than this share has collapsed
+_THREAD_WORK = 500_000  # cells × components × steps; less is done before a thread would wake
 _RECORDED_STEPS = 10_000
 
 
@@ -55,6 +57,8 @@ class Climb:
         rescue: bool = False,
     ) -> None:
         self.table, self.spec, self._rescue = table, spec, rescue
+        self.failure: str | None = None  # why the fit cannot be used, if it cannot
+        self._scratch: Scratch | None = None
         letters = spec.letters(table.n_columns)
         components = new_components(layout_of(letters), spec.k, table.blur)
         summary = new_moments(components)
@@ -120,17 +124,20 @@ class Climb:
         first = len(self.state.moments.totals)
         return self.state.history[3, first : first + self.spec.k + 1]
 
-    @property
-    def failure(self) -> str | None:
-        """Why the fit cannot be used, if it cannot."""
+    def _run_compiled(self) -> None:
+        (tiles,) = self.table.tiles(self.spec.noise)
+        self._scratch = self._scratch or new_scratch(self.state.components)
+        ascent.climb(self.state, tiles, self._scratch)
+
+    def _diagnose(self) -> str | None:
         spec, table, d = self.spec, self.table, self.table.n_columns
-        estimated = self.state.prior.weights == LIKELIHOOD and not self._rescue
-        needed = spec.k + (d if spec.letters(d)[2] != "I" else 1)
-        if estimated and (rows := table.weight / self._row_weight) < needed - 0.5:
-            return f"{rows:.0f} rows are too few: this model needs {needed}"
-        smallest = self.state.moments.counts[:-1].min() / self._row_weight
-        if estimated and smallest < max(fewest := spec.fewest_rows(d), 1) - 0.5:
-            return f"a component has {smallest:.1f} rows, and needs {max(fewest, 1)}"
+        if self.state.prior.weights == LIKELIHOOD and not self._rescue:
+            needed = spec.k + (d if self.state.components.layout >= TIED else 1)
+            if table.effective_rows < needed:
+                return f"{table.effective_rows} rows are too few: this model needs {needed}"
+            smallest = min(self.state.moments.counts.tolist()[:-1]) / self._row_weight
+            if smallest < (fewest := max(spec.fewest_rows(d), 1)) - 0.5:
+                return f"a component has {smallest:.1f} rows, and needs {fewest}"
         if self.progress["status"] == ascent.COLLAPSED:
             return "a component collapsed onto tied or collinear rows"
         return None
@@ -187,28 +194,21 @@ class Climb:
 
 def run(climbs: Sequence[Climb], most_steps: int = MOST_STEPS) -> None:
     """Take fits of one table on until each stops, or has made `most_steps` steps in all."""
+    climbs = [climb for climb in climbs if climb.progress["status"] <= ascent.PAUSED]
     if not climbs:
         return
     table = climbs[0].table
     for climb in climbs:
         climb.progress["step_limit"] = most_steps
-    if table.in_one_block:
-        worth_threads = (
-            table.n_rows * table.n_columns * climbs[0].spec.k * most_steps > _THREAD_WORK
-        )
-        list((thread_map if worth_threads else map)(_run_compiled, climbs))
-        return
-    noise = any(climb.spec.noise for climb in climbs)
-    states = [climb.state for climb in climbs]
-    while states := [state for state in states if ascent.advance(state)]:
-        gather = functools.partial(_gather, [state.components for state in states])
-        flat = table.reduce(gather, noise)
-        for state in states:
-            size = len(state.moments.flat)
-            state.moments.flat[:], flat = flat[:size], flat[size:]
-
-
-_THREAD_WORK = 500_000  # cells × components × steps; less is done before a thread would wake
+    if not table.in_one_block:
+        _run_in_step(table, climbs)
+    elif table.n_rows * table.n_columns * climbs[0].spec.k * most_steps > _THREAD_WORK:
+        thread_map(Climb._run_compiled, climbs)
+    else:
+        for climb in climbs:
+            climb._run_compiled()
+    for climb in climbs:
+        climb.failure = climb._diagnose()
 
 
 def race(climbs: Sequence[Climb], most_steps: int = MOST_STEPS, finalists: int = 1) -> Climb:
@@ -228,9 +228,17 @@ def race(climbs: Sequence[Climb], most_steps: int = MOST_STEPS, finalists: int =
             return best
 
 
-def _run_compiled(climb: Climb) -> None:
-    (tiles,) = climb.table.tiles(climb.spec.noise)
-    ascent.climb(climb.state, tiles, new_scratch(climb.state.components))
+def _run_in_step(table: FitTable, climbs: Sequence[Climb]) -> None:
+    """One pass over the blocks serves every fit that is still running."""
+    noise = any(climb.spec.noise for climb in climbs)
+    states = [climb.state for climb in climbs]
+    while states := [state for state in states if ascent.advance(state)]:
+        flat = table.reduce(
+            functools.partial(_gather, [state.components for state in states]), noise
+        )
+        for state in states:
+            size = len(state.moments.flat)
+            state.moments.flat[:], flat = flat[:size], flat[size:]
 
 
 def _gather(models: list[Components], tiles: Tiles) -> np.ndarray:

@@ -45,7 +45,7 @@ def fit_mixture(
     table = as_table(data, weights, resolution)
     if start is None:
         sample = table.sample(seed)
-        starts = k_means_starts(sample, spec, n_starts, seed)
+        starts = k_means_starts(sample, spec, n_starts, seed, sphered=n_starts > 1)
         winner = race([Climb(sample, spec, start, tol) for start in starts], max_iter)
         return _finish(table, [winner.mixture()], seed, tol, max_iter)[0]
     if isinstance(start, Mixture):
@@ -120,7 +120,8 @@ def search_mixtures(
         models, key=lambda model: (model.shape[2] != "I", model.n_parameters(table.n_columns))
     )
     partitions = thread_map(
-        lambda k: k_means_starts(sample, replace(leader, k=k), n_starts, [seed, k]), sizes
+        lambda k: k_means_starts(sample, replace(leader, k=k), n_starts, [seed, k], sphered=True),
+        sizes,
     )
     leading = fit_each_size(leader, partitions, _SPLITS_TRIED)
     shared = [

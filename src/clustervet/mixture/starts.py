@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.linalg.lapack import dsyev
 
 from clustervet.errors import InputError
 from clustervet.kernels.partitions import add_scatters, k_means
+from clustervet.kernels.records import Tiles
 from clustervet.mixture.density import as_matrices
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import MixtureSpec
@@ -20,6 +22,7 @@ from clustervet.rows.distances import nearest_neighbours
 from clustervet.rows.memory import ArrayRows
 
 LLOYD_ROUNDS = 20
+_SAME_INERTIA = 1e-4  # runs of k-means that agree this closely found the same groups
 _TRIMS = (0.15, 0.4, 0.03)  # shares of the rows to leave out of successive runs of k-means
 _ANCHORS, _NEIGHBOURS = 400, 4  # a row's distance to the 4th nearest of 400 tells how thin it lies
 
@@ -60,42 +63,59 @@ def start_from_labels(table: FitTable, labels: Any, k: int, diagonal: bool = Fal
     return Start(shares[:k], means + table.centre, scatters, math.inf, shares[k], blurred=False)
 
 
-def k_means_labels(
-    data: Any, k: int, seed: Any = 0, rounds: int = LLOYD_ROUNDS, trim: float = 0.0
-) -> np.ndarray:
-    """Labels from k-means on the standardised columns of a table in memory.
-
-    The share `trim` of the rows that lie where the table is thinnest are left out, labelled -1.
-    """
-    table = as_table(data)
-    if table not in _STANDARDISED:
-        _STANDARDISED[table] = _Standardised(table)
-    rows = _STANDARDISED[table]
-    d = table.n_columns
-    weights = rows.tiles.weights * (rows.isolation >= trim) if trim else rows.tiles.weights
-    draws = np.random.default_rng(seed).random((k, 2 + int(math.log(k))))
-    nearest, labels = np.zeros((2, *weights.shape))
-    centres, sums = np.zeros((k, d)), np.empty((k, d + 1))
-    k_means(rows.tiles.values, weights, draws, rounds, centres, sums, nearest, labels)
-    if trim:
-        labels[rows.isolation < trim] = -1
-    result = np.empty(len(rows.order), np.int64)
-    result[rows.order] = labels.ravel()[: len(result)]
-    return result
+def k_means_labels(data: Any, k: int, seed: Any = 0, rounds: int = LLOYD_ROUNDS) -> np.ndarray:
+    """Labels from k-means on the standardised columns of a table in memory."""
+    rows = _standardised(as_table(data))
+    return rows.in_table_order(_k_means(rows.tiles, k, np.random.default_rng(seed), rounds)[0])
 
 
 def k_means_starts(
-    table: FitTable, spec: MixtureSpec, count: int, seed: Any, rounds: int = LLOYD_ROUNDS
+    table: FitTable,
+    spec: MixtureSpec,
+    count: int,
+    seed: Any,
+    rounds: int = LLOYD_ROUNDS,
+    sphered: bool = False,
 ) -> list[Start]:
-    """`count` runs of k-means. A model that expects outliers gets runs that leave some out."""
+    """The distinct results of `count` runs of k-means.
+
+    A model that expects outliers gets runs that leave the most isolated rows out. With `sphered`,
+    one more run ignores the table's correlations, and so can find long groups lying side by side.
+    """
     rng, diagonal = np.random.default_rng(seed), spec.shape[2] == "I"
     if spec.k == 1 and not spec.noise:
         return [start_from_labels(table, np.zeros(table.rows.n_rows), 1, diagonal)]
-    starts = []
-    for trim in islice(cycle(_TRIMS if spec.noise or spec.student else [0.0]), count):
-        labels = k_means_labels(table, spec.k, rng, rounds, trim)
-        starts.append(widen_small_groups(start_from_labels(table, labels, spec.k, diagonal), table))
+    rows = _standardised(table)
+    trims = _TRIMS if spec.noise or spec.student else [0.0]
+    runs = [(rows.tiles, trim) for trim in islice(cycle(trims), count)]
+    if sphered and not diagonal and table.n_columns > 1:
+        runs.append((rows.sphered_tiles, trims[0]))
+    starts: list[Start] = []
+    inertias: list[float] = []
+    for tiles, trim in runs:
+        if trim:
+            tiles = tiles._replace(weights=tiles.weights * (rows.isolation >= trim))
+        labels, inertia = _k_means(tiles, spec.k, rng, rounds)
+        if any(math.isclose(inertia, other, rel_tol=_SAME_INERTIA) for other in inertias):
+            continue
+        inertias.append(inertia)
+        if trim:
+            labels[rows.isolation < trim] = -1
+        start = start_from_labels(table, rows.in_table_order(labels), spec.k, diagonal)
+        starts.append(widen_small_groups(start, table))
     return starts
+
+
+def _k_means(
+    tiles: Tiles, k: int, rng: np.random.Generator, rounds: int
+) -> tuple[np.ndarray, float]:
+    d = tiles.values.shape[1]
+    draws = rng.random((k, 2 + int(math.log(k))))
+    nearest, labels = np.empty(tiles.weights.shape), np.zeros(tiles.weights.shape)
+    centres, sums = np.zeros((k, d)), np.empty((k, d + 1))
+    return labels, k_means(
+        tiles.values, tiles.weights, draws, rounds, centres, sums, nearest, labels
+    )
 
 
 def random_start(table: FitTable, k: int, rng: np.random.Generator, from_rows: bool) -> Start:
@@ -110,7 +130,7 @@ def random_start(table: FitTable, k: int, rng: np.random.Generator, from_rows: b
 
 def widen_small_groups(start: Start, table: FitTable) -> Start:
     """Lend each group one row's worth of the pooled scatter, so that none starts collapsed."""
-    counts = start.weights[:, None, None] * max(table.weight, table.n_rows)
+    counts = start.weights[:, None, None] * table.effective_rows
     pooled = (start.weights[:, None, None] * start.covariances).sum(axis=0)
     return start._replace(covariances=(counts * start.covariances + pooled) / (counts + 1))
 
@@ -121,15 +141,15 @@ def split_component(start: Start | Mixture, index: int, variances: np.ndarray) -
     The halves keep the component's mean and covariance between them. The new one comes last.
     """
     order = [*range(len(start.weights)), index]
-    weights, means = start.weights[order], start.means[order]
-    covariances = as_matrices(start.covariances)[order]
+    weights, means = start.weights.take(order), start.means.take(order, 0)
+    covariances = as_matrices(start.covariances).take(order, 0)
     scales = np.sqrt(variances)
-    lengths, axes = np.linalg.eigh(covariances[index] / np.outer(scales, scales))
+    lengths, axes, _ = dsyev(covariances[index] / scales / scales[:, None])  # eigh, less overhead
     shift = math.sqrt(2 / math.pi * lengths[-1]) * axes[:, -1] * scales  # a half-normal's mean
-    halves = [index, -1]
-    weights[halves] /= 2
-    means[halves] += [-shift, shift]
-    covariances[halves] -= np.outer(shift, shift)
+    weights[index] = weights[-1] = weights[index] / 2
+    means[index] -= shift
+    means[-1] += shift
+    covariances[index] = covariances[-1] = covariances[index] - shift * shift[:, None]
     return Start(weights, means, covariances, start.dof, start.noise_weight)
 
 
@@ -149,6 +169,17 @@ class _Standardised:
         self._values, self._weights = values.take(self.order, axis=0), weights[self.order]
         self.tiles = tile_block(Block(self._values, self._weights), np.zeros(table.n_columns))[0]
 
+    def in_table_order(self, labels: np.ndarray) -> np.ndarray:
+        result = np.empty(len(self.order), np.int64)
+        result[self.order] = labels.ravel()[: len(result)]
+        return result
+
+    @cached_property
+    def sphered_tiles(self) -> Tiles:
+        lengths, axes = np.linalg.eigh((self._values.T * self._weights) @ self._values)
+        values = self._values @ (axes / np.sqrt(np.maximum(lengths, 1e-6 * lengths[-1] + 1e-300)))
+        return tile_block(Block(values, self._weights), np.zeros(len(axes)))[0]
+
     @cached_property
     def isolation(self) -> np.ndarray:
         """(tiles, WIDTH): the share of the table that lies in thinner places than each row."""
@@ -164,6 +195,12 @@ class _Standardised:
 
 
 _STANDARDISED: WeakKeyDictionary[FitTable, _Standardised] = WeakKeyDictionary()
+
+
+def _standardised(table: FitTable) -> _Standardised:
+    if table not in _STANDARDISED:
+        _STANDARDISED[table] = _Standardised(table)
+    return _STANDARDISED[table]
 
 
 def _fill_within_groups(values: np.ndarray, weights: Any, labels: np.ndarray, k: int) -> np.ndarray:

@@ -78,6 +78,11 @@ class FitTable:
         self._limits = columns.lows, columns.highs
         self._hold(rows)
 
+    @property
+    def effective_rows(self) -> int:
+        """Weights count as repeats, unless they average below 1: then they are only shares."""
+        return max(round(self.weight), self.n_rows)
+
     @functools.cached_property
     def box(self) -> np.ndarray:
         """(2, d): the lowest and highest values that each column's cells stand for."""

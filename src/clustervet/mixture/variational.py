@@ -21,6 +21,7 @@ DEFAULT_PRIORS = Priors()
 
 _MERGES_TRIED, _DELETIONS_TRIED = 3, 2
 _TRIAL_STEPS = 6  # in which a move must overtake the fit that it changes
+_FIRST_LOOK, _PATIENCE = 2, 10  # a move ends after 2 steps if 10 more at that pace would not do
 _ROUGH_TOLERANCE = 1e-3  # moves are quicker than waiting for a component to fade
 
 
@@ -84,7 +85,10 @@ def _better_move(climb: Climb, begin: Callable[[Start], Climb], priors: Priors) 
                 break
             start = Start(start.weights[order], start.means[order], start.covariances[order])
         trial = begin(start)
-        run([trial], _TRIAL_STEPS)
+        run([trial], _FIRST_LOOK)
+        pace = np.ptp(trial.objectives[-2:]) if len(trial.objectives) else 0.0
+        if trial.objective + _PATIENCE * pace > climb.objective:
+            run([trial], _TRIAL_STEPS)
         if trial.objective > climb.objective + TOLERANCE * table.weight:
             return trial
     return None
@@ -92,7 +96,7 @@ def _better_move(climb: Climb, begin: Callable[[Start], Climb], priors: Priors) 
 
 def _moves(start: Start, table: FitTable) -> Iterator[Start]:
     """Merge the closest pairs, then delete the smallest components."""
-    live = np.flatnonzero(start.weights * max(table.weight, table.n_rows) > 0.5)
+    live = np.flatnonzero(start.weights * table.effective_rows > 0.5)
     if len(live) > 1:
         for kept, lost in live[_closest_pairs(start, live, table)[:_MERGES_TRIED]]:
             yield _merged(start, kept, lost)
@@ -153,7 +157,7 @@ def _complete(priors: Priors, table: FitTable, spec: MixtureSpec) -> Priors:
             whole = Climb(table, MixtureSpec(1), start, rescue=True)
             run([whole], MOST_STEPS if table.has_gaps else 0)
             covariance = whole.summary().covariances[0]
-        n_rows = max(table.weight, table.n_rows, 2)
+        n_rows = max(table.effective_rows, 2)
         covariance = covariance * (n_rows / (n_rows - 1))
     if spec.shape == "VII":
         covariance = np.eye(d) * np.trace(covariance) / d

@@ -25,7 +25,7 @@ def held_out_columns(
     values, weights, _ = table.rows.sample(HELD_OUT_ROWS, seed)
     weights = np.ones(len(values)) if weights is None else weights
     values, weights = values[weights > 0], weights[weights > 0]
-    # Equal ratings are not copies of one row, and to hold a whole cell out would punish every model.
+    # Equal ratings are not copies of one row: to hold out a whole cell would punish every model.
     keys = np.arange(len(values))[:, None] if table.resolution.all() else values
     folds = fold_numbers(keys, n_folds, seed)
     scores = np.full((len(fits), len(values)), np.nan)

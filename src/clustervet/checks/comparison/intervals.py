@@ -34,7 +34,7 @@ def bootstrap_intervals(
         raise InputError("n_resamples must be at least 2, and level between 0 and 1.")
     table = FitTable(rows, None, mixture.resolution)
     chances = np.full(rows.n_rows, 1.0) if rows.weights is None else rows.weights
-    n_drawn = max(round(table.weight), table.n_rows)
+    n_drawn = table.effective_rows
 
     def refit(index: int) -> np.ndarray | None:
         counts = np.random.default_rng([seed, index]).multinomial(n_drawn, chances / chances.sum())

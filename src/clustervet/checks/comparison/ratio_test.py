@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from clustervet.errors import InputError
 from clustervet.mixture.climbing import Climb, race
 from clustervet.mixture.fit import SEARCH_TOLERANCE, fit_mixture
 from clustervet.mixture.model import Mixture
@@ -11,11 +12,12 @@ from clustervet.mixture.starts import (
     k_means_starts,
     split_component,
     start_from_mixture,
-    widest_components,
 )
 from clustervet.mixture.table import FitTable
 from clustervet.rows.pool import thread_map
 
+_BATCH = 20  # replicates drawn at once
+_MOST_ROWS = 100_000  # in a replicate
 _LEVEL = 0.05  # testing stops at the first K that is not better at this level
 
 
@@ -46,42 +48,37 @@ def ratio_test(table: FitTable, null: Mixture, n_replicates: int, seed: int) -> 
     Replicates are rounded as the table is, and have its gaps.
     """
     values, weights, _ = table.rows.sample(table.rows.n_rows)
-    gaps, origin = np.isnan(values), np.fmax.reduce(values)
-    rounded = table.resolution > 0
-    steps = table.resolution[rounded]
-    n_rows = max(round(table.weight), table.n_rows)
+    gaps, rounded = np.isnan(values), table.resolution > 0
+    origin, steps = np.fmax.reduce(values)[rounded], table.resolution[rounded]
+    n_rows = table.effective_rows
+    if n_rows > _MOST_ROWS:
+        raise InputError(f"For the bootstrap test, row weights must sum to at most {_MOST_ROWS:,}.")
 
-    def replicate(index: int) -> float:
-        rng = np.random.default_rng([seed, null.k, index])
-        drawn = null.simulate(n_rows, rng)
+    def replicates(first: int) -> list[float]:
+        rng = np.random.default_rng([seed, null.k, first])
+        count = min(_BATCH, n_replicates - first)
+        drawn = null.simulate(count * n_rows, rng)
         if len(steps):
-            drawn[:, rounded] -= (
-                drawn[:, rounded] - origin[rounded] + steps / 2
-            ) % steps - steps / 2
-        if table.has_gaps:
-            like = (
-                slice(None)
-                if weights is None
-                else rng.choice(len(gaps), n_rows, p=weights / weights.sum())
-            )
-            drawn[gaps[like]] = np.nan
-        return _gain(table.with_rows(drawn).sample(seed), null, rng)
+            drawn[:, rounded] = origin + steps * np.rint((drawn[:, rounded] - origin) / steps)
+        if table.has_gaps and weights is None:
+            drawn[np.tile(gaps, (count, 1))] = np.nan
+        elif table.has_gaps and weights is not None:
+            drawn[rng.choice(gaps, len(drawn), p=weights / weights.sum())] = np.nan
+        return [_gain(table.with_rows(rows), null, rng) for rows in np.split(drawn, count)]
 
-    observed = _gain(table, null, np.random.default_rng(seed))
-    gains = np.array(thread_map(replicate, range(n_replicates)))
-    p_value = (1 + np.count_nonzero(gains >= observed)) / (1 + n_replicates)
-    return 2 * observed * table.weight, p_value
+    observed = _gain(table, null, np.random.default_rng(seed)) * n_rows / table.weight
+    gains = np.concatenate(thread_map(replicates, range(0, n_replicates, _BATCH)))
+    return 2 * observed, (1 + np.count_nonzero(gains >= observed)) / (1 + n_replicates)
 
 
 def _gain(table: FitTable, null: Mixture, rng: np.random.Generator) -> float:
-    """In nats a row; 0 where the larger model cannot be fitted."""
+    """What the best split of a component gains in log-likelihood; 0 if none can be fitted."""
     smaller = race([Climb(table, null.spec, start_from_mixture(null), SEARCH_TOLERANCE)])
     if smaller.failure:
         return 0.0
     groups, spec = smaller.summary(), replace(null.spec, k=null.k + 1)
-    starts = [
-        split_component(groups, widest_components(groups, table.variances)[0], table.variances),
-        *k_means_starts(table, spec, 1, rng),
-    ]
+    starts = [split_component(groups, index, table.variances) for index in range(null.k)]
+    if null.k == 1:  # one split alone is too narrow a search
+        starts += k_means_starts(table, spec, 1, rng)
     larger = race([Climb(table, spec, start, SEARCH_TOLERANCE) for start in starts])
-    return max(larger.objective - smaller.objective, 0.0) / table.weight
+    return max(larger.objective - smaller.objective, 0.0)
