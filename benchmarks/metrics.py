@@ -54,7 +54,9 @@ def main():
         expected, peer_seconds = best_time(theirs, data) if theirs else (np.nan, np.nan)
         print(
             f"| {name} | {n:,} | {d} | {1e3 * seconds:.1f} | {1e3 * peer_seconds:.1f} "
-            f"| {peer_seconds / seconds:.1f}× | {value:.6g} | {expected:.6g} |".replace("nan", "–")
+            f"| {peer_seconds / seconds:.1f}× | {value:.6g} | {expected:.6g} |".replace(
+                "nan×", "nan"
+            ).replace("nan", "–")
         )
 
 

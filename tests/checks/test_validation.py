@@ -201,3 +201,14 @@ def test_held_out_columns_are_matched_by_name():
 def test_bad_input_is_named(model, grid, options, cause):
     with pytest.raises(cv.InputError, match=cause):
         cv.validate(model, B, grid, **options)
+
+
+def test_a_dask_array_is_streamed_like_a_memory_map():
+    import dask.array
+
+    X, grid = np.tile(B, (4, 1)) + R(1).normal(size=(1200, 2)), {"n_components": [1, 3]}
+    tables = [
+        cv.validate(cv.GaussianMixture(), rows, grid, test=0.3, sample_size=100).table
+        for rows in (dask.array.from_array(X, (500, 2)), ArrayRows(X).transformed(np.asarray))
+    ]
+    pd.testing.assert_frame_equal(*tables, rtol=1e-5)

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clustervet.phrasing import plain_number, with_error
-
-__all__ = ["Estimate", "mean_with_error", "paired_difference", "plain_number", "with_error"]
+from clustervet.phrasing import with_error
 
 
 class Estimate(NamedTuple):

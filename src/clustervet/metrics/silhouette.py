@@ -16,7 +16,7 @@ from clustervet.rows.pool import thread_map
 _STRIPES_IN_FLIGHT = 32  # each holds one sum a row
 _FEWEST_SAMPLED = 5  # from each cluster, so that its spread is measured too
 # Sampled rows are measured against this many times as many rows, whose own error is then small.
-_REFERENCE_RATIO = 10
+_REFERENCE_RATIO = 4
 
 
 class SilhouetteEstimate(NamedTuple):
@@ -84,7 +84,10 @@ def silhouette_estimate(
     sample = _draw(clusters, scramble(keys, seed), sample_size, 1)
     reference = _draw(clusters, scramble(keys, seed + 1), sample_size, _REFERENCE_RATIO)
     scores = np.split(_scores_against(space, sample, reference), sample.bounds[1:-1])
-    shares, unseen = clusters.sizes / n, 1 - sample.sizes / clusters.sizes
+    shares = clusters.sizes / n
+    # A reference row sways the others' scores about as much as it would sway the mean as a score.
+    unseen = 1 - sample.sizes / clusters.sizes
+    unseen += (1 - reference.sizes / clusters.sizes) / _REFERENCE_RATIO
     means = np.array([part.mean() for part in scores])
     variances = np.array([part.var() / max(len(part) - 1, 1) for part in scores])
     error = np.sqrt(np.sum(shares**2 * unseen * variances))

@@ -156,10 +156,10 @@ def _describe(
     spread = float(real.std())
     if test == _TIES:
         mode, count, distinct = _commonest(real)
-        shares = percent(count / len(real)), percent(float(np.mean(simulated == mode)))
+        tied, expected = percent(count / len(real)), percent(float(np.mean(simulated == mode)))
         return "ties", (
-            f"{shares[0]} of {name} values are tied at {figure(mode, spread)}, one of {distinct:,} "
-            f"distinct values, against {shares[1]} of simulated ones; if the column is rounded, "
+            f"{tied} of {name} values are tied at {figure(mode, spread)}, one of {distinct:,} "
+            f"distinct values, against {expected} of simulated ones; if the column is rounded, "
             "give its resolution, and else model that value apart."
         )
     if test in (_BELOW, _ABOVE):

@@ -20,6 +20,7 @@ from clustervet.errors import InputError
 from clustervet.rows.base import Rows
 from clustervet.rows.folds import shuffled_order
 from clustervet.rows.memory import as_rows
+from clustervet.rows.pool import one_blas_thread
 
 FEWEST_ROWS = 20
 _MOST_CELLS = 400_000  # a wide table is checked on fewer rows
@@ -36,6 +37,7 @@ class Simulator(Protocol):
         """`n` independent rows in random order, shape (n, d), in the units of the fitted rows."""
 
 
+@one_blas_thread()  # the matrices are small, and BLAS threads would only wait on each other
 def check_model(
     fit: Callable[[np.ndarray], Simulator],
     X: np.ndarray | Rows,

@@ -13,7 +13,8 @@ from clustervet.tables.ties import column_steps
 
 # Rounding finer than this many deviations is a matter of record keeping, and no fault of a model.
 _FINE_STEP = 1 / 3
-_PARAMETER_DRAWS = 20
+_MOST_DRAWS = 20  # of a variational fit's parameters, in one simulated table
+_DRAWN_COLUMNS = 600  # draws times columns: a draw is costly in many columns
 
 
 def predictive_check(
@@ -57,7 +58,7 @@ def predictive_check(
 
     def fit(train: np.ndarray) -> _Sampler:
         transform, model, seen = refitter.prepare(train, {})
-        if hasattr(model, "mean_precision_prior"):
+        if _is_variational(model):
             # Count each row twice, so that the prior weighs what it does against the whole table.
             seen = np.repeat(seen, 2, axis=0)
         return _Sampler(transform, fitted(model, seen))
@@ -80,13 +81,18 @@ class _Sampler(NamedTuple):
     def simulate(self, n: int, rng: np.random.Generator) -> np.ndarray:
         model = self.model
         if hasattr(model, "simulate"):  # a variational fit draws new parameters at each call
-            parts = np.array_split(np.arange(n), min(n, _PARAMETER_DRAWS))
+            draws = np.clip(_DRAWN_COLUMNS // model.n_features_in_, 2, _MOST_DRAWS)
+            parts = np.array_split(np.arange(n), min(n, draws) if _is_variational(model) else 1)
             rows = np.concatenate([model.simulate(len(part), rng) for part in parts])
         else:  # scikit-learn repeats its draws for one `random_state`, and sorts them by component
             model.random_state = int(rng.integers(2**31))
             drawn = model.sample(n)
             rows = np.asarray(drawn[0] if isinstance(drawn, tuple) else drawn)
         return self.transform.undo(rng.permutation(rows))
+
+
+def _is_variational(model: Any) -> bool:
+    return hasattr(model, "mean_precision_prior")
 
 
 def _can_undo(transform: Transform, seen: np.ndarray, X: np.ndarray) -> bool:
