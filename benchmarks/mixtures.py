@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -101,11 +102,22 @@ def gmmx_fit(X, weights, means, covariances):
 
 
 def fits():
-    """Whole fits. scikit-learn runs with its defaults, which stop early, and with our tolerance."""
+    """Whole fits, beside scikit-learn's with its defaults, which stop early, and run to the end.
+
+    The gain is in log-likelihood a row: on the rows fitted for EM, and on new rows for variational
+    fits, which give up training likelihood on purpose.
+    """
     header(
-        "Model", "Rows", "Columns", "K", "Ours (ms)", "Ratio to defaults", "Our gain (nats a row)",
-        "Ratio to tol=1e-6", "Our gain (nats a row)",
-    )  # fmt: skip
+        "Model",
+        "Rows",
+        "Columns",
+        "K",
+        "Ours (ms)",
+        "Ratio, defaults",
+        "Gain",
+        "Ratio, tol=1e-6",
+        "Gain",
+    )
     sizes = [
         (500, 2, 3),
         (500, 8, 4),
@@ -115,14 +127,14 @@ def fits():
         (200_000, 8, 8),
     ]
     for name, spare in [("GaussianMixture", 0), ("BayesianGaussianMixture", 3)]:
-        for n, d, k in sizes:
-            X, options = groups(n, d, k), {"n_components": k + spare, "random_state": 0}
+        for n, d, k in sizes[: -1 if spare else None]:
+            X, new = np.split(groups(n + 20_000, d, k), [n])
+            scored, options = new if spare else X, {"n_components": k + spare, "random_state": 0}
             model = getattr(cv, name)(**options).fit(X)
-            own, cells = best_time(lambda model=model, X=X: model.fit(X))[1], []
+            own, cells = best_time(partial(model.fit, X))[1], []
             for tight in [{}, {"tol": 1e-6, "max_iter": 1000}][: 1 if spare and n > 500 else 2]:
-                other = getattr(peer, name)(**options, **tight)
-                seconds = best_time(lambda other=other, X=X: other.fit(X))[1]
-                gain = plug_in_score(model, X) - plug_in_score(other, X)
+                other, seconds = best_time(partial(getattr(peer, name)(**options, **tight).fit, X))
+                gain = plug_in_score(model, scored) - plug_in_score(other, scored)
                 cells += [f"{seconds / own:.1f}×", f"{gain:+.4f}"]
             row(name, f"{n:,}", str(d), str(k + spare), f"{1e3 * own:.2f}", *[*cells, "–", "–"][:4])
 
@@ -140,49 +152,32 @@ def plug_in_score(model, X):
 
 def methods():
     """Using a fitted model, and the fits that scikit-learn cannot do, beside its plain one."""
+
+    def compare(job, X, ours, theirs):
+        own, other = (1e3 * best_time(function, 0.2)[1] for function in (ours, theirs))
+        row(
+            job, f"{len(X):,}", str(X.shape[1]), f"{own:.2f}", f"{other:.2f}", f"{other / own:.1f}×"
+        )
+
     header("Job", "Rows", "Columns", "Ours (ms)", "scikit-learn (ms)", "Ratio")
     for n, d, k in [(500, 2, 3), (20_000, 8, 8), (1_000_000, 8, 8), (5_000, 384, 4)]:
         X = groups(n, d, k)
-        for kind in ["full", "diag"]:
+        for kind in ["diag", "full"]:
             options = {"covariance_type": kind, "random_state": 0}
             pair = [library.GaussianMixture(k, **options).fit(X[:20_000]) for library in (cv, peer)]
-            for method, argument in [
-                ("predict", X),
-                ("predict_proba", X),
-                ("score", X),
-                ("sample", n),
-            ]:
-                own, other = (
-                    best_time(lambda m=getattr(model, method), a=argument: m(a), 0.2)[1]
-                    for model in pair
+            for name, given in [("predict", X), ("predict_proba", X), ("score", X), ("sample", n)]:
+                compare(
+                    f"{name}, {kind}", X, *(partial(getattr(model, name), given) for model in pair)
                 )
-                row(
-                    f"{method}, {kind}",
-                    f"{n:,}",
-                    str(d),
-                    f"{1e3 * own:.2f}",
-                    f"{1e3 * other:.2f}",
-                    f"{other / own:.1f}×",
-                )
-        if n > 20_000:
-            continue
-        gapped = np.where(np.random.default_rng(0).random(X.shape) < 0.4 / d, np.nan, X)
-        other = best_time(lambda X=X, k=k: peer.GaussianMixture(k, random_state=0).fit(X))[1]
-        for job, kind, data, weights in [
-            ("fit", cv.GaussianMixture, X, None),
-            ("fit, weights", cv.GaussianMixture, X, 1.0 + np.arange(n) % 3),
-            ("fit, missing cells", cv.GaussianMixture, gapped, None),
-            ("fit, Student-t", cv.StudentMixture, X, None),
-        ]:
-            model = kind(k, random_state=0)
-            own = best_time(lambda m=model, X=data, w=weights: m.fit(X, sample_weight=w))[1]
-            row(
-                job,
-                f"{n:,}",
-                str(d),
-                f"{1e3 * own:.2f}",
-                f"{1e3 * other:.2f}",
-                f"{other / own:.1f}×",
+            if n <= 20_000:
+                compare(f"fit, {kind}", X, *(partial(model.fit, X) for model in pair))
+        if n <= 20_000:
+            ours, theirs = pair[0].fit, partial(pair[1].fit, X)
+            gapped = np.where(np.random.default_rng(0).random(X.shape) < 0.4 / d, np.nan, X)
+            compare("fit, weights", X, partial(ours, X, None, 1.0 + np.arange(n) % 3), theirs)
+            compare("fit, gaps in a third of the rows", X, partial(ours, gapped), theirs)
+            compare(
+                "fit, Student-t", X, partial(cv.StudentMixture(k, random_state=0).fit, X), theirs
             )
 
 
@@ -213,11 +208,12 @@ def run_r(X, call, result):
     """The seconds that `call` takes on the table X, and `result`, as text."""
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(Path(folder, "X.csv"), X, delimiter=",")
-        script = (
-            'suppressMessages(library(mclust)); set.seed(0); X <- read.csv("X.csv", header = FALSE)\n'
-            f"cat(system.time(fit <- {call})[[3]], {result})"
-        )
-        output = subprocess.check_output(["Rscript", "-e", script], cwd=folder, text=True)
+        script = f"""
+            suppressMessages(library(mclust))
+            set.seed(0)
+            X <- read.csv("X.csv", header = FALSE)
+            cat(system.time(fit <- {call})[[3]], {result})"""
+        output = subprocess.check_output(["Rscript", "-"], input=script, cwd=folder, text=True)
     seconds, _, text = output.partition(" ")
     return float(seconds), text
 
@@ -263,5 +259,6 @@ if __name__ == "__main__":
     parts["mclust"] = lambda: mclust(arguments.table)
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"unknown part: {', '.join(unknown)}")
-    for part in [peak] if arguments.peak else [parts[name] for name in arguments.parts]:
+    names = sorted(arguments.parts, key="memory".__ne__)  # a child inherits its parent's peak
+    for part in [peak] if arguments.peak else [parts[name] for name in names]:
         part()

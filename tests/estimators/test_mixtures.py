@@ -238,6 +238,13 @@ def test_a_model_that_the_rows_cannot_support_is_widened_and_says_so(X):
     assert model.bic(X) == np.inf
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_wide_reg_covar_is_a_regulariser_and_no_collapse():
+    X = R(5).normal(size=(30, 50))
+    model = GaussianMixture(reg_covar=0.5).fit(X)
+    assert_allclose(model.covariances_[0], np.cov(X.T, ddof=0) + 0.5 * np.eye(50), atol=1e-12)
+
+
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 @pytest.mark.parametrize("extra", [BLOBS.sum(1), np.full(300, 0.1)])
 def test_a_redundant_column_does_not_stop_a_fit(estimator, extra):

@@ -77,5 +77,6 @@ def em_step(X, mixture, weights=None):
         "imputed": np.einsum("kn,knd->nd", shares, filled),
         "weights": counts.sum(1) / weights.sum(),
         "means": means,
-        "scatters": scatters / counts.sum(1)[:, None, None],
+        "scatters": scatters / pulled.sum(1)[:, None, None],
+        "pooled": scatters.sum(0) / pulled.sum(),
     }

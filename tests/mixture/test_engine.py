@@ -46,7 +46,7 @@ def test_a_step_equals_plain_numpy(shape, student, missing, resolution):
     assert_allclose(before.entropy, -weights @ (shares * np.log(shares)).sum(1))
     assert_allclose(before.doubt, -weights @ np.log(shares.max(1)))
     scatters = expected["scatters"]
-    pooled = np.array([np.tensordot(expected["weights"], scatters, 1)] * 3)
+    pooled = np.array([expected["pooled"]] * 3)
     covariances = {"VVV": scatters, "EEE": pooled, "VVI": scatters * np.eye(4)}[shape]
     assert_allclose(after.weights, expected["weights"], atol=1e-12)
     assert_allclose(after.means, expected["means"], atol=1e-11)
@@ -235,3 +235,10 @@ def test_a_mixture_survives_json(spec):
 def test_bad_input_is_named(data, options, message):
     with pytest.raises(InputError, match=message):
         fit_mixture(data, MixtureSpec(3), **options)
+
+
+def test_the_search_finds_long_groups_lying_side_by_side():
+    rng, labels = np.random.default_rng(0), LABELS[:200]
+    X = np.c_[20 * rng.normal(size=200), rng.normal(size=200) + 7 * labels] @ [[1, 1], [-1, 1]]
+    best = min(search_mixtures(X, [1, 2, 3]), key=lambda fit: fit.bic)
+    assert adjusted_rand_score(labels, best.assign(X)) == 1

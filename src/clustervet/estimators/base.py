@@ -26,6 +26,7 @@ from clustervet.rows.base import Rows
 from clustervet.rows.memory import as_rows
 from clustervet.tables.opening import is_stored, number_columns, open_table
 
+SPARE_STARTS = 12  # tried when the first ones all collapse
 _RESCUE_FLOOR = 1e-3  # of each column's variance, for a model that collapses from every start
 
 
@@ -70,11 +71,12 @@ class BaseMixture(DensityMixin, BaseEstimator, ABC):
         table = FitTable(rows, None, rounding.coarse, self.reg_covar)
         if table.constant.all():
             raise InputError("Every row is the same, so there is nothing to fit.")
-        fit, mixture = self._fit_table(table, rng, warm, rescue=False)
+        regularised = bool(np.all(table.floor >= _RESCUE_FLOOR * table.variances))
+        fit, mixture = self._fit_table(table, rng, warm, rescue=regularised)
         unsound = mixture.failure or is_too_narrow(mixture, rounding)
         if unsound and not np.array_equal(rounding.steps, rounding.coarse):
             table = FitTable(rows, None, rounding.steps, self.reg_covar)
-            fit, mixture = self._fit_table(table, rng, warm, rescue=False)
+            fit, mixture = self._fit_table(table, rng, warm, rescue=regularised)
         if failure := mixture.failure:
             floor = np.maximum(table.floor, _RESCUE_FLOOR * table.variances)
             table = FitTable(rows, None, table.resolution, floor)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from clustervet.estimators.base import BaseMixture
+from clustervet.estimators.base import SPARE_STARTS, BaseMixture
 from clustervet.estimators.layouts import checked_array, checked_matrices, pack
 from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE
 from clustervet.mixture.density import Density
@@ -112,20 +112,24 @@ class BayesianGaussianMixture(BaseMixture):
         self, table: FitTable, rng: np.random.Generator, warm: bool, rescue: bool
     ) -> tuple[Posterior, Mixture]:
         spec = MixtureSpec(self.n_components, self.covariance_type)
-        if warm:
-            starts = [self.posterior_.groups]
-        else:
-            starts = self._starts(table.sample(0), spec, self.n_init, rng)
-        posterior = fit_variational(
-            table,
-            spec.k,
-            spec.shape,
-            self._priors(table.n_columns),
-            starts=starts,
-            tol=self.tol,
-            max_iter=self.max_iter,
-            rescue=rescue,
-        )
+        for count in (self.n_init, SPARE_STARTS):
+            starts = (
+                [self.posterior_.groups]
+                if warm
+                else self._starts(table.sample(0), spec, count, rng)
+            )
+            posterior = fit_variational(
+                table,
+                spec.k,
+                spec.shape,
+                self._priors(table.n_columns),
+                starts=starts,
+                tol=self.tol,
+                max_iter=self.max_iter,
+                rescue=rescue,
+            )
+            if not posterior.point.failure:
+                break
         return posterior, posterior.point
 
     def _priors(self, d: int) -> Priors:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from clustervet.errors import InputError
-from clustervet.estimators.base import BaseMixture
+from clustervet.estimators.base import SPARE_STARTS, BaseMixture
 from clustervet.estimators.layouts import checked_array, checked_matrices, unpack
 from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb, race
 from clustervet.mixture.density import Density, as_matrices
@@ -20,8 +20,6 @@ from clustervet.rows.memory import as_weights
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_SPARE_STARTS = 12  # tried when the first ones all collapse
 
 
 class BoundSplit(NamedTuple):
@@ -195,10 +193,11 @@ class GaussianMixture(BaseMixture):
             best = best_of(table, [Start(**given)])
         else:
             sample = table.sample(0)
-            for count in (self.n_init + N_STARTS - 1, _SPARE_STARTS):
+            for count in (self.n_init + N_STARTS - 1, SPARE_STARTS):
                 starts = self._starts(sample, spec, count, rng)
                 starts = [_overridden(start, given) for start in starts] if given else starts
-                best = best_of(sample if len(starts) > 1 else table, starts)
+                rehearse = len(starts) > 1 or table.n_rows > 4 * sample.n_rows
+                best = best_of(sample if rehearse else table, starts)
                 if not best.failure:
                     break
             if best.table is not table:

@@ -49,11 +49,20 @@ def invert_root(matrix: np.ndarray, size: int, factor: np.ndarray) -> float:
 def square_root_product(factor: np.ndarray, size: int, product: np.ndarray) -> None:
     """Write F'F, for the lower triangular F in `factor[:size, :size]`."""
     for i in range(size):
-        for j in range(i + 1):
-            value = 0.0
-            for m in range(i, size):
-                value += factor[m, i] * factor[m, j]
-            product[i, j] = product[j, i] = value
+        row = product[i, : i + 1]
+        for j in range(len(row)):
+            row[j] = 0.0
+        for m in range(i, size):
+            add_multiple(factor[m, i], factor[m], row)
+        for j in range(i):
+            product[j, i] = row[j]
+
+
+@routine
+def add_multiple(multiple: float, source: np.ndarray, target: np.ndarray) -> None:
+    """Add a multiple of the first `len(target)` entries of `source` to `target`."""
+    for j in range(len(target)):
+        target[j] += multiple * source[j]
 
 
 @routine

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clustervet.kernels.algebra import copy
-from clustervet.kernels.jit import lean_kernel, routine
+from clustervet.kernels.jit import inlined, lean_kernel, routine
 from clustervet.kernels.passes import accumulate
 from clustervet.kernels.records import (
     DOUBT,
@@ -30,7 +30,7 @@ from clustervet.kernels.rules import (
     fit_weights,
     fit_wishart,
 )
-from clustervet.kernels.shapes import Geometry, fit_covariances
+from clustervet.kernels.shapes import VARYING, Geometry, fit_covariances
 
 NEW, RUNNING, PAUSED, CONVERGED, COLLAPSED = range(5)
 
@@ -57,6 +57,7 @@ PROGRESS = np.dtype(
         ("dof_stride", "f8"),
         ("dof", "f8"),
         ("objective", "f8"),
+        ("gain", "f8"),  # of the last step
         ("cycle_objective", "f8"),
         ("weights_penalty", "f8"),
         ("gaussian_penalty", "f8"),
@@ -75,21 +76,28 @@ class State(NamedTuple):
     components: Components
     moments: Moments
     log_weights: np.ndarray  # (K + 1,) expected, under a prior
-    floor: np.ndarray  # (d,) the part of the blur that is there only to prevent collapse
+    floor: np.ndarray  # (d,) variances near which a component has collapsed
     history: np.ndarray  # (4, moments) the cycle's three summaries, then the last one used
     memory: np.ndarray  # `geometry.memory` as of the last step that was kept
     objectives: np.ndarray  # the objective after each step, as far as there is room
 
 
 @lean_kernel
-def climb(state: State, tiles: Tiles, scratch: Scratch) -> None:
-    """Run a fit on one block of rows until it stops."""
-    while advance(state):
+def climb(state: State, tiles: Tiles, scratch: Scratch) -> bool:
+    """Run a fit on one block of rows until it stops.
+
+    With `NO_TILES` it returns True whenever it needs a pass. The caller then writes the moments of
+    all its blocks to `state.moments`, and calls again.
+    """
+    while _advance(state):
+        if len(tiles.values) == 0:
+            return True
         accumulate(tiles, state.components, scratch, state.moments)
+    return False
 
 
-@lean_kernel
-def advance(state: State) -> bool:
+@inlined
+def _advance(state: State) -> bool:
     """Judge the last pass and set up the next. Returns whether there is to be one.
 
     A fit that is NEW or PAUSED holds a summary in `state.moments`; a RUNNING one, a pass's moments.
@@ -99,7 +107,7 @@ def advance(state: State) -> bool:
         penalty = progress.weights_penalty + progress.gaussian_penalty
         objective = moments.totals[LOG_LIKELIHOOD] - penalty
         if objective >= progress.objective or progress.certain:
-            _summarise(progress, state.components, moments)
+            _summarise(progress, state.geometry.volume, state.components, moments)
             copy(state.geometry.memory, state.memory)
             _keep(progress, objective, state.objectives)
             progress.certain = progress.dof == math.inf
@@ -144,10 +152,11 @@ def _keep(progress: Any, objective: float, objectives: np.ndarray) -> None:
         objectives[progress.steps] = objective
     progress.steps += 1
     if progress.phase == 2:
-        quiet = objective - progress.cycle_objective < progress.tolerance
-        progress.quiet_cycles = progress.quiet_cycles + 1 if quiet else 0
-        progress.cycle_objective = objective
-    still = progress.phase != 2 and abs(gain) < _STANDSTILL * progress.tolerance
+        _end_cycle(progress)
+    # Where gains fall fast and the last leap was short, little more than the last gain is left.
+    fast = gain < 0.25 * progress.gain and progress.leap < 2.0 and progress.steps > 2
+    still = progress.phase != 2 and abs(gain) < (0.25 if fast else _STANDSTILL) * progress.tolerance
+    progress.gain = gain
     progress.phase = (progress.phase + 1) % 3
     if not abs(objective) < math.inf:
         progress.status = COLLAPSED
@@ -162,25 +171,38 @@ def _retreat(progress: Any, summary: Moments) -> None:
     """After a fall, be less bold, and take the step that is sure to rise."""
     if progress.phase == 2:
         progress.longest_leap = min(progress.longest_leap, max(1.0, progress.leap / _LEAP_GROWTH))
+        _end_cycle(progress)
     else:
         progress.dof_stride *= 0.5
-        progress.phase = 0
     summary.totals[TAILS] = 1.0 / progress.dof
+    progress.phase = 0
     progress.certain = True
-    if progress.phase == 2:
-        progress.phase = 0
-        progress.quiet_cycles += progress.objective - progress.cycle_objective < progress.tolerance
-        progress.cycle_objective = progress.objective
 
 
 @routine
-def _summarise(progress: Any, components: Components, moments: Moments) -> None:
-    """Turn moments about the old means into means and scatters."""
+def _end_cycle(progress: Any) -> None:
+    quiet = progress.objective - progress.cycle_objective < progress.tolerance
+    progress.quiet_cycles = progress.quiet_cycles + 1 if quiet else 0
+    progress.cycle_objective = progress.objective
+
+
+@routine
+def _summarise(progress: Any, volume: int, components: Components, moments: Moments) -> None:
+    """Turn moments about the old means into means and scatters.
+
+    A Student-t's scatter is divided by its pull, not its count, or by the same ratio for all where
+    volumes are equal. That is EM in an expanded model, and much quicker (Liu, Rubin and Wu 1998).
+    """
     n_components, r, d = moments.second.shape
     first, second, totals = moments.first, moments.second, moments.totals
     progress.entropy, progress.doubt = totals[ENTROPY], totals[DOUBT]
+    all_counts = all_pulls = 0.0
+    for k in range(n_components):
+        all_counts += moments.counts[k]
+        all_pulls += moments.pulls[k]
     for k in range(n_components):
         count, pull = moments.counts[k], moments.pulls[k]
+        divisor = pull if volume == VARYING else count * (all_pulls / all_counts)
         empty = count <= _EMPTY * progress.weight
         for j in range(d):
             first[k, j] = 0.0 if empty else first[k, j] / pull
@@ -188,7 +210,7 @@ def _summarise(progress: Any, components: Components, moments: Moments) -> None:
             row = i if r == d else 0
             for j in range(0 if r == d else i, i + 1):
                 blur = components.blur[j] if i == j else 0.0
-                value = (second[k, row, j] + pull * (blur - first[k, i] * first[k, j])) / count
+                value = (second[k, row, j] + pull * (blur - first[k, i] * first[k, j])) / divisor
                 if empty or count < progress.fewest_rows:
                     value = components.covariances[k, row, j]
                 second[k, row, j] = value
@@ -200,7 +222,7 @@ def _summarise(progress: Any, components: Components, moments: Moments) -> None:
     # EM's own step for the degrees of freedom crawls, so take one of Fisher scoring in 1/dof.
     dof = progress.dof = components.dofs[0]
     if dof < math.inf:
-        information = (progress.weight - moments.counts[n_components]) * _dof_information(dof, d)
+        information = all_counts * _dof_information(dof, d)
         step = -progress.dof_stride * 0.5 * totals[TAILS] / (information * dof * dof)
         totals[TAILS] = min(max(1.0 / dof + step, 1.0 / HIGHEST_DOF), 0.1 + 2.0 / dof)
 
@@ -272,7 +294,7 @@ def _extrapolate(history: np.ndarray, leap: float, summary: Moments) -> None:
         summary.counts[k] = max(summary.counts[k], 0.1 * history[2, len(summary.totals) + k])
 
 
-@routine
+@inlined
 def _maximise(state: State, rounds: int) -> bool:
     """The M-step. Returns whether its components are sound."""
     progress, prior = state.progress[0], state.prior

@@ -11,53 +11,38 @@ import numpy as np
 from clustervet.kernels.algebra import invert_root, square_root_product
 from clustervet.kernels.jit import routine
 from clustervet.kernels.lanes import WIDTH, if_missing, load, spread, store, total
-from clustervet.kernels.records import Components, Scratch
+from clustervet.kernels.records import TIED, Components, Scratch, Tiles
 
 # The rows of Scratch.strips.
 OBSERVED, SLOPE, SMEAR, LOG_SCALE, SHARE, PULL, SPARE, LOG_DENSITY, SUM = range(9)
 
 
 @routine
-def fill_diagonal(
-    tile: np.ndarray, k: int, components: Components, scratch: Scratch, second: np.ndarray
+def fill(
+    tiles: Tiles, t: int, k: int, components: Components, scratch: Scratch, second: np.ndarray
 ) -> None:
-    """`fill_full` for a diagonal covariance, under which a gap is expected at the mean."""
-    strips = scratch.strips
-    for j in range(len(tile)):
-        cells = load(tile, j)
-        store(scratch.deviations, j, if_missing(cells, 0.0, cells - components.means[k, j]))
-        gone = if_missing(cells, 1.0, 0.0)
-        factor = components.factors[k, 0, j]
-        blur = components.blur[j]
-        if len(second):
-            unseen = load(strips, SHARE) * (1.0 / (factor * factor)) - load(strips, PULL) * blur
-            second[0, j] += total(gone * unseen)
-        else:
-            store(strips, SMEAR, load(strips, SMEAR) - gone * (blur * factor * factor))
-            store(strips, LOG_SCALE, load(strips, LOG_SCALE) - gone * math.log(factor))
-
-
-@routine
-def fill_full(
-    tile: np.ndarray,
-    patterns: np.ndarray,
-    k: int,
-    components: Components,
-    scratch: Scratch,
-    second: np.ndarray,
-) -> None:
-    """Write the rows' deviations from component k, with gaps at their conditional means.
+    """Write tile t's deviations from component k, with gaps at their conditional means.
 
     If `second` is empty, correct the strips SMEAR and LOG_SCALE for the gaps. Otherwise add to it
     the gaps' conditional covariance, weighted by the strips SHARE and PULL.
     """
-    d = len(tile)
+    tile, patterns, blur = tiles.values[t], tiles.patterns[t], components.blur
     deviations, strips, gaps = scratch.deviations, scratch.strips, scratch.gaps
-    precision, blur = scratch.matrices[k], components.blur
-    covariance, slopes = scratch.matrices[-1], scratch.matrices[-2]
+    d = len(tile)
     for j in range(d):
         cells = load(tile, j)
         store(deviations, j, if_missing(cells, 0.0, cells - components.means[k, j]))
+    if components.layout < TIED:  # without correlations, a gap is expected at the mean
+        for j in range(d):
+            gone, factor = if_missing(load(tile, j), 1.0, 0.0), components.factors[k, 0, j]
+            if len(second):
+                second[0, j] += total(gone * load(strips, SHARE)) / (factor * factor)
+                second[0, j] -= total(gone * load(strips, PULL)) * blur[j]
+            else:
+                store(strips, SMEAR, load(strips, SMEAR) - gone * (blur[j] * factor * factor))
+                store(strips, LOG_SCALE, load(strips, LOG_SCALE) - gone * math.log(factor))
+        return
+    precision, slopes, covariance = scratch.matrices[k], scratch.matrices[-2], scratch.matrices[-1]
     end = 0
     while end < WIDTH:
         begin = end

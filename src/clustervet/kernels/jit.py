@@ -30,3 +30,8 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
 def routine(function: Callable[..., Any]) -> Any:
     """A part of a lean kernel, cached within it. Python must not call it: it has no wrapper."""
     return numba.njit(_nrt=False, no_cpython_wrapper=True, **_SETTINGS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A routine pasted into its one caller. Each level of calls compiles all below it once more."""
+    return numba.njit(inline="always", **_SETTINGS)(function)

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from clustervet.kernels.algebra import copy
+from clustervet.kernels.algebra import add_multiple, copy
 from clustervet.kernels.jit import lean_kernel, routine
 from clustervet.kernels.lanes import WIDTH, if_less, load, spread, store, total
+from clustervet.kernels.products import add_outer
 
 
 @lean_kernel
@@ -113,28 +114,36 @@ def add_scatters(
     counts: np.ndarray,
     means: np.ndarray,
     scatters: np.ndarray,
+    strips: np.ndarray,
 ) -> None:
     """Write each label's count, mean (K, d) and summed scatter (K, r, d) into zeroed arrays.
 
-    `values` (n, d) has no missing cells. Rows labelled -1 add to the last count alone.
+    `values` (n, d) has no missing cells. Rows labelled -1 add to the last count alone. `strips` is
+    (d + 1, WIDTH) of zeros, in which each group's rows are gathered, and under them their weights.
     """
     n_components, r, d = scatters.shape
     for row in range(len(values)):
-        k = labels[row]
-        counts[k] += weights[row]
-        for j in range(d if k >= 0 else 0):
-            means[k, j] += weights[row] * values[row, j]
+        counts[labels[row]] += weights[row]
+        if labels[row] >= 0:
+            add_multiple(weights[row], values[row], means[labels[row]])
     for k in range(n_components):
         for j in range(d if counts[k] > 0.0 else 0):
             means[k, j] /= counts[k]
-    for row in range(len(values)):
-        k = labels[row]
-        if k < 0:
-            continue
-        cells, mean = values[row], means[k]
+        row = 0
+        while row < len(values):
+            store(strips, d, 0.0)
+            lane = 0
+            while lane < WIDTH and row < len(values):
+                if labels[row] == k:
+                    strips[d, lane] = weights[row]
+                    for j in range(d):
+                        strips[j, lane] = values[row, j] - means[k, j]
+                    lane += 1
+                row += 1
+            if r == d:
+                add_outer(strips[:d], strips[d:], scatters[k])
+            for j in range(0 if r == d else d):
+                scatters[k, 0, j] += total(load(strips, d) * load(strips, j) * load(strips, j))
         for i in range(r):
-            scatter = scatters[k, i]
-            own = weights[row] * (cells[i] - mean[i])
-            for j in range(d):
-                deviation = cells[j] - mean[j]
-                scatter[j] += (own if r == d else weights[row] * deviation) * deviation
+            for j in range(i):
+                scatters[k, j, i] = scatters[k, i, j]

@@ -15,8 +15,7 @@ from clustervet.kernels.gaps import (
     SMEAR,
     SPARE,
     SUM,
-    fill_diagonal,
-    fill_full,
+    fill,
 )
 from clustervet.kernels.jit import lean_kernel, routine
 from clustervet.kernels.lanes import (
@@ -30,6 +29,7 @@ from clustervet.kernels.lanes import (
     store,
     total,
 )
+from clustervet.kernels.products import add_outer, whiten
 from clustervet.kernels.records import (
     ABSENT,
     DOUBT,
@@ -84,10 +84,8 @@ def accumulate(tiles: Tiles, components: Components, scratch: Scratch, moments: 
             first, second = moments.first[k], moments.second[k]
             if layout == TIED:
                 store(strips, SUM, load(strips, SUM) + pull)
-            if gapped and layout == FULL:
-                fill_full(tile, tiles.patterns[t], k, components, scratch, second)
-            elif gapped:
-                fill_diagonal(tile, k, components, scratch, second)
+            if gapped:
+                fill(tiles, t, k, components, scratch, second)
             pull = load(strips, PULL)
             for i in range(len(tile)):
                 deviation = (
@@ -97,15 +95,12 @@ def accumulate(tiles: Tiles, components: Components, scratch: Scratch, moments: 
                 first[i] += total(pulled)
                 if layout == FULL:
                     store(deviations, i, deviation)
-                    for j in range(i + 1):
-                        second[i, j] += total(pulled * load(deviations, j))
                 elif layout != TIED:
                     second[0, i] += total(pulled * deviation)
+            if layout == FULL:
+                add_outer(deviations, strips[PULL:], second)
         if layout == TIED:
-            for i in range(len(tile)):
-                pulled = load(strips, SUM) * load(tile, i)
-                for j in range(i + 1):
-                    moments.second[0, i, j] += total(pulled * load(tile, j))
+            add_outer(tile, strips[SUM:], moments.second[0])
     if layout == TIED:
         _share_pooled(components.means, moments)
 
@@ -141,10 +136,7 @@ def score(
             for k in range(shares.shape[1]):
                 shares[t * WIDTH + lane, k] = scratch.shares[k, lane]
         for k in range(n_components if gapped and len(filled) else 0):
-            if layout == FULL:
-                fill_full(tile, tiles.patterns[t], k, components, scratch, tile[:0])
-            else:
-                fill_diagonal(tile, k, components, scratch, tile[:0])
+            fill(tiles, t, k, components, scratch, tile[:0])
             for j in range(len(tile)):
                 expected = load(scratch.deviations, j) + components.means[k, j]
                 store(filled[t], j, load(filled[t], j) + load(scratch.shares, k) * expected)
@@ -182,39 +174,33 @@ def _expect(tiles: Tiles, t: int, layout: int, components: Components, scratch: 
     store(strips, SLOPE, components.slopes[d])
     for lane in range(WIDTH if gapped else 0):
         strips[SLOPE, lane] = components.slopes[int(strips[OBSERVED, lane])]
-    for i in range(d if layout == TIED else 0):
-        whitened = spread(0.0)
-        for j in range(i + 1):
-            whitened += load(tile, j) * components.factors[0, i, j]
-        store(deviations, i, whitened)
+    if layout == TIED:
+        for j in range(d):
+            store(deviations, j, load(tile, j))
+        whiten(deviations, components.factors[0])
 
     for k in range(n_components):
         factor, dof = components.factors[k], components.dofs[k]
         offset = components.offsets[k] + components.log_scales[k]
-        distance = spread(components.smears[k])
+        store(strips, SMEAR, components.smears[k])
         if gapped:
-            store(strips, SMEAR, distance)
             for lane in range(WIDTH):
                 strips[LOG_SCALE, lane] = components.constants[k, int(strips[OBSERVED, lane])]
-            if layout == FULL:
-                fill_full(tile, tiles.patterns[t], k, components, scratch, tile[:0])
-            else:
-                fill_diagonal(tile, k, components, scratch, tile[:0])
-            distance = load(strips, SMEAR)
+            fill(tiles, t, k, components, scratch, tile[:0])
+        if layout == FULL:
+            for j in range(0 if gapped else d):
+                store(deviations, j, load(tile, j) - components.means[k, j])
+            whiten(deviations, factor)
+        distance = load(strips, SMEAR)
         for i in range(d):
-            if layout == TIED:
+            if layout == FULL:
+                whitened = load(deviations, i)
+            elif layout == TIED:
                 whitened = load(deviations, i) - scratch.matrices[k, 0, i]
+            elif gapped:
+                whitened = load(deviations, i) * factor[0, i]
             else:
-                deviation = (
-                    load(deviations, i) if gapped else load(tile, i) - components.means[k, i]
-                )
-                if layout == FULL:
-                    store(deviations, i, deviation)
-                    whitened = deviation * factor[i, i]
-                    for j in range(i):
-                        whitened += load(deviations, j) * factor[i, j]
-                else:
-                    whitened = deviation * factor[0, i]
+                whitened = (load(tile, i) - components.means[k, i]) * factor[0, i]
             if layout == FACTORED:
                 distance += log(1.0 + whitened * whitened * (1.0 / dof)) * (dof + 1.0)
             else:

@@ -121,3 +121,4 @@ def new_scratch(components: Components) -> Scratch:
 
 NO_PATTERNS = np.empty((0, WIDTH), np.int64)
 NO_NOISE = np.empty((0, WIDTH))
+NO_TILES = Tiles(np.empty((0, 0, WIDTH)), NO_NOISE, NO_PATTERNS, NO_NOISE)

@@ -9,6 +9,7 @@ import numpy as np
 from clustervet.kernels import ascent
 from clustervet.kernels.passes import accumulate
 from clustervet.kernels.records import (
+    NO_TILES,
     TAILS,
     TIED,
     Components,
@@ -29,7 +30,9 @@ from clustervet.rows.pool import thread_map
 
 TOLERANCE = 1e-6  # nats a row, over a cycle of three passes
 MOST_STEPS = 1000
-RACE_STEPS = 6
+FIRST_LOOK = 2  # steps after which a fit's pace can be judged
+_HEATS = (6, 18)  # steps after which a race is judged again
+_PATIENCE = 20  # a fit is behind for good if this many steps at its pace would not close the gap
 
 NO_PRIOR = Prior(LIKELIHOOD, 0.0, 0.0, 0.0, np.empty(0), np.empty((0, 0)), 0.0)
 
@@ -98,7 +101,7 @@ class Climb:
             components,
             summary,
             log_weights=np.empty(spec.k + 1),
-            floor=table.floor,
+            floor=table.collapse_floor,
             history=np.zeros((4, len(summary.flat))),
             memory=geometry.memory.copy(),
             objectives=np.empty(_RECORDED_STEPS),
@@ -124,10 +127,12 @@ class Climb:
         first = len(self.state.moments.totals)
         return self.state.history[3, first : first + self.spec.k + 1]
 
-    def _run_compiled(self) -> None:
-        (tiles,) = self.table.tiles(self.spec.noise)
+    def _climb(self, tiles: Tiles) -> bool:
         self._scratch = self._scratch or new_scratch(self.state.components)
-        ascent.climb(self.state, tiles, self._scratch)
+        return ascent.climb(self.state, tiles, self._scratch)
+
+    def _run_compiled(self) -> None:
+        self._climb(*self.table.tiles(self.spec.noise))
 
     def _diagnose(self) -> str | None:
         spec, table, d = self.spec, self.table, self.table.n_columns
@@ -146,6 +151,9 @@ class Climb:
     def _row_weight(self) -> float:
         """What counts as one row: weights below 1 are shares, not fractions of a row."""
         return min(1.0, self.table.weight / self.table.n_rows)
+
+    def may_reach(self, objective: float) -> bool:
+        return self.objective + _PATIENCE * float(self.progress["gain"]) >= objective
 
     def tighten(self, tolerance: float) -> None:
         """Let a fit that has converged go on, if `tolerance` is smaller than its own."""
@@ -213,13 +221,16 @@ def run(climbs: Sequence[Climb], most_steps: int = MOST_STEPS) -> None:
 
 def race(climbs: Sequence[Climb], most_steps: int = MOST_STEPS, finalists: int = 1) -> Climb:
     """The best of rival fits: each takes a few steps, and only the leaders go on to the end."""
-    if len(climbs) > finalists:
-        run(climbs, min(RACE_STEPS, most_steps))
-    waiting = (
-        sorted(climbs, key=lambda climb: -climb.objective)
-        if len(climbs) > finalists
-        else list(climbs)
-    )
+    waiting = list(climbs)
+    if len(waiting) > finalists:
+        run(waiting, min(FIRST_LOOK, most_steps))
+        waiting.sort(key=lambda climb: -climb.objective)
+        for steps in _HEATS:
+            bar = waiting[finalists - 1].objective
+            if len(rivals := [climb for climb in waiting if climb.may_reach(bar)]) <= finalists:
+                break
+            run(rivals, min(steps, most_steps))
+            waiting.sort(key=lambda climb: -climb.objective)
     while True:
         leaders, waiting = waiting[:finalists], waiting[finalists:]
         run(leaders, most_steps)
@@ -231,8 +242,8 @@ def race(climbs: Sequence[Climb], most_steps: int = MOST_STEPS, finalists: int =
 def _run_in_step(table: FitTable, climbs: Sequence[Climb]) -> None:
     """One pass over the blocks serves every fit that is still running."""
     noise = any(climb.spec.noise for climb in climbs)
-    states = [climb.state for climb in climbs]
-    while states := [state for state in states if ascent.advance(state)]:
+    while climbs := [climb for climb in climbs if climb._climb(NO_TILES)]:
+        states = [climb.state for climb in climbs]
         flat = table.reduce(
             functools.partial(_gather, [state.components for state in states]), noise
         )

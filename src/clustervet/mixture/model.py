@@ -136,9 +136,12 @@ class Mixture:
         if self.dof < math.inf:
             values *= np.sqrt(self.dof / rng.chisquare(self.dof, (n_rows, 1)))
         *parts, noise = np.split(values, np.cumsum(counts[:-1]))
-        roots = np.linalg.cholesky(self.covariances)
-        for part, mean, root in zip(parts, self.means, roots, strict=True):
-            np.add(part @ root.T, mean, out=part)
+        for part, mean, covariance in zip(parts, self.means, self.covariances, strict=True):
+            if self.spec.shape[2] == "I":
+                part *= np.sqrt(covariance.diagonal())
+                part += mean
+            else:
+                np.add(part @ np.linalg.cholesky(covariance).T, mean, out=part)
         if self.noise_box is not None:
             noise[:] = draw_noise(len(noise), self.noise_box, rng)
         order = rng.permutation(n_rows)

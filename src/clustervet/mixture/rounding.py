@@ -11,6 +11,7 @@ from clustervet.rows.base import Rows
 # With no more levels than this (ratings, small counts), components can sit on single values. With
 # more, modelling the rounding would only move the likelihood away from other programs'.
 COARSE_LEVELS = 16
+_SCREENED_ROWS = 300
 _OFF_GRID = 0.01  # of a step; allows for float32 and for values printed to few digits
 
 
@@ -30,16 +31,23 @@ def find_rounding(rows: Rows, resolution: Any = "auto") -> Rounding:
     if weights is not None:
         values = values[weights > 0]
         n_rows = max(len(values), weights.sum())
+    steps, coarse = np.zeros((2, rows.n_columns))
     with np.errstate(invalid="ignore"):  # infinity is refused later, by name
-        gaps = np.diff(np.sort(values.T.copy(), axis=1), axis=1)
-        levels = 1 + (gaps > 0).sum(axis=1)
-        steps = np.zeros(rows.n_columns)
-        for column in np.flatnonzero((levels > 1) & (2 * levels <= n_rows)):
-            between = gaps[column, gaps[column] > 0]
-            multiples = between / between.min()
-            if np.abs(multiples - np.rint(multiples)).max() < _OFF_GRID:
-                steps[column] = between.min()
-    return Rounding(np.where(levels <= COARSE_LEVELS, steps, 0.0), steps)
+        suspects = list(range(rows.n_columns))
+        if weights is None:  # most of a column cannot be tied if none of some hundreds of rows are
+            some = np.sort(values[:: max(1, n_rows // _SCREENED_ROWS)], axis=0)
+            suspects = np.flatnonzero(
+                (some[1:] == some[:-1]).any(axis=0) | np.isnan(some[-1:]).any(axis=0)
+            ).tolist()
+        for column in suspects:
+            gaps = np.diff(np.sort(values[:, column]))
+            gaps = gaps[gaps > 0]
+            if 2 <= (levels := len(gaps) + 1) <= n_rows / 2:
+                multiples = gaps / gaps.min()
+                if np.abs(multiples - np.rint(multiples)).max() < _OFF_GRID:
+                    steps[column] = gaps.min()
+                    coarse[column] = steps[column] * (levels <= COARSE_LEVELS)
+    return Rounding(coarse, steps)
 
 
 def is_too_narrow(mixture: Mixture, rounding: Rounding) -> bool:

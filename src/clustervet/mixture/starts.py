@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg.lapack import dsyev
 
 from clustervet.errors import InputError
+from clustervet.kernels.lanes import empty_strips
 from clustervet.kernels.partitions import add_scatters, k_means
 from clustervet.kernels.records import Tiles
 from clustervet.mixture.density import as_matrices
@@ -57,7 +58,9 @@ def start_from_labels(table: FitTable, labels: Any, k: int, diagonal: bool = Fal
     scatters = np.zeros((k, 1 if diagonal else d, d))
     if table.has_gaps:
         values = _fill_within_groups(table.rows.values - table.centre, weights, labels, k)
-    add_scatters(values, weights, labels, counts, means, scatters)
+    strips = empty_strips(d + 1)
+    strips[:] = 0.0
+    add_scatters(values, weights, labels, counts, means, scatters, strips)
     scatters /= np.where(counts[:k] > 0, counts[:k], 1.0)[:, None, None]
     shares = counts / table.weight
     return Start(shares[:k], means + table.centre, scatters, math.inf, shares[k], blurred=False)

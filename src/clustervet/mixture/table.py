@@ -10,16 +10,16 @@ import numpy as np
 
 from clustervet.errors import InputError
 from clustervet.kernels.records import Tiles
-from clustervet.mixture.tiling import tile_block, with_noise
+from clustervet.mixture.tiling import LARGEST_VALUE, refuse_infinite, tile_block, with_noise
 from clustervet.rows.base import Block, Result, Rows
 from clustervet.rows.memory import ArrayRows, as_rows
 from clustervet.rows.pool import thread_map
 
 SAMPLE_ROWS = 10_000  # starts are chosen on at most this many rows
 RELATIVE_FLOOR = 1e-10  # of a column's variance; added to every covariance
+_WIDEST_COLLAPSE = 1e-5  # of a column's variance
 _ONE_BLOCK_CELLS = 2**17  # up to here a whole fit runs in one compiled call
 _KEPT_CELLS = 2**24  # up to here tiles are kept, and not made anew in each pass
-_LARGEST_VALUE = 1e100  # beyond this, and below its inverse, products of variances leave float64
 
 
 class Columns(NamedTuple):
@@ -70,10 +70,12 @@ class FitTable:
         self.constant = columns.lows == columns.highs
         # A constant column has no scale of its own, so any will do.
         self.variances = np.where(self.constant, 1.0, columns.squares / columns.counts)
-        if self.variances.min() < _LARGEST_VALUE**-2:
+        if self.variances.min() < LARGEST_VALUE**-2:
             raise InputError(f"Column {np.argmin(self.variances)} varies too little: rescale it.")
         self.resolution = _as_resolution(resolution, d)
         self.floor = RELATIVE_FLOOR * self.variances if floor is None else np.zeros(d) + floor
+        # A floor wider than this is the caller's regulariser, and resting on it is no collapse.
+        self.collapse_floor = np.minimum(self.floor, _WIDEST_COLLAPSE * self.variances)
         self.blur = self.floor + self.resolution**2 / 12
         self._limits = columns.lows, columns.highs
         self._hold(rows)
@@ -125,7 +127,7 @@ class FitTable:
                 values, weights = values[complete], weights[complete]
                 values = values - np.average(values, axis=0, weights=weights)
         values = values / np.sqrt(self.variances)
-        floor = np.diag(self.floor / self.variances)
+        floor = np.diag(self.collapse_floor / self.variances)
         blur = np.diag(np.maximum(self.blur / self.variances, 1e-14))
         covariance = (values.T * weights) @ values / weights.sum()
         return float(np.linalg.solve(covariance + blur, floor).trace())
@@ -187,12 +189,11 @@ def _as_resolution(resolution: Any, n_columns: int) -> np.ndarray:
 def _describe(block: Block) -> Columns:
     weights = np.ones(len(block.values)) if block.weights is None else block.weights
     cells = np.array(block.values.T, dtype=np.float64, order="C")
+    refuse_infinite(block.values)
     if not weights.all():
         cells, weights = cells[:, weights > 0], weights[weights > 0]
     lows = np.fmin.reduce(cells, axis=1, initial=np.inf)
     highs = np.fmax.reduce(cells, axis=1, initial=-np.inf)
-    if (too_large := np.maximum(highs, -lows) > _LARGEST_VALUE).any():
-        raise InputError(f"Column {np.argmax(too_large)} holds infinity, or a value too large.")
     weight = float(weights.sum())
     missing = np.isnan(cells)
     counts = np.full(len(cells), weight)

@@ -2,10 +2,23 @@
 
 import numpy as np
 
+from clustervet.errors import InputError
 from clustervet.kernels.lanes import WIDTH, empty_strips
 from clustervet.kernels.records import NO_NOISE, NO_PATTERNS, Tiles
 from clustervet.mixture.noise import noise_log_density
 from clustervet.rows.base import Block
+
+LARGEST_VALUE = 1e60  # beyond this, and below its inverse, products of variances leave float64
+
+
+def refuse_infinite(values: np.ndarray) -> None:
+    extremes = (np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0))
+    if float(max(extremes)) > LARGEST_VALUE:
+        column = np.nonzero(np.abs(values, dtype=np.float64) > LARGEST_VALUE)[1][0]
+        raise InputError(
+            f"Column {column} holds infinity, or a value beyond {LARGEST_VALUE:g}. "
+            "Use NaN for a missing cell."
+        )
 
 
 def tile_block(block: Block, centre: np.ndarray) -> tuple[Tiles, np.ndarray | None]:

@@ -9,7 +9,7 @@ from scipy.special import betaln
 
 from clustervet.errors import InputError
 from clustervet.kernels.rules import DIRICHLET, STICK_BREAKING, Prior
-from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb, race, run
+from clustervet.mixture.climbing import FIRST_LOOK, MOST_STEPS, TOLERANCE, Climb, race, run
 from clustervet.mixture.density import Density, as_matrices, as_stack, layout_of
 from clustervet.mixture.posterior import Posterior, Priors
 from clustervet.mixture.spec import MixtureSpec
@@ -21,7 +21,6 @@ DEFAULT_PRIORS = Priors()
 
 _MERGES_TRIED, _DELETIONS_TRIED = 3, 2
 _TRIAL_STEPS = 6  # in which a move must overtake the fit that it changes
-_FIRST_LOOK, _PATIENCE = 2, 10  # a move ends after 2 steps if 10 more at that pace would not do
 _ROUGH_TOLERANCE = 1e-3  # moves are quicker than waiting for a component to fade
 
 
@@ -85,9 +84,8 @@ def _better_move(climb: Climb, begin: Callable[[Start], Climb], priors: Priors) 
                 break
             start = Start(start.weights[order], start.means[order], start.covariances[order])
         trial = begin(start)
-        run([trial], _FIRST_LOOK)
-        pace = np.ptp(trial.objectives[-2:]) if len(trial.objectives) else 0.0
-        if trial.objective + _PATIENCE * pace > climb.objective:
+        run([trial], FIRST_LOOK)
+        if trial.may_reach(climb.objective):
             run([trial], _TRIAL_STEPS)
         if trial.objective > climb.objective + TOLERANCE * table.weight:
             return trial
