@@ -1,3 +1,5 @@
+import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,4 +48,14 @@ def stored(values, tmp_path_factory):
         "folder": folder / "parquet",
         "glob": str(folder / "part.*.csv"),
         "memmap": np.load(folder / "whole.npy", mmap_mode="r"),
+    }
+
+
+@pytest.fixture
+def sources(values, stored, small_limits):
+    """`stored`, and Dask collections too, all of them counting as large."""
+    frame = pd.DataFrame(values, columns=list("abc"))
+    return stored | {
+        "array": da.from_array(values, chunks=(700, 2)),
+        "frame": dd.from_pandas(frame, npartitions=4),
     }

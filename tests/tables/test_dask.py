@@ -41,13 +41,6 @@ def cluster():
         yield cluster
 
 
-@pytest.fixture
-def sources(values, stored, small_limits):
-    frame = pd.DataFrame(values, columns=list("abc"))
-    return stored | {
-        "array": da.from_array(values, chunks=(700, 2)),
-        "frame": dd.from_pandas(frame, npartitions=4),
-    }
 
 
 def fit(data, values):

@@ -1,0 +1,104 @@
+"""The rival of every clustering: one population, as flexible as one population can be.
+
+Each column has its own single-peaked margin, and a Student-t copula joins them. So skew, bounds,
+heavy tails and correlation are all explained without a second group.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from clustervet.checks.margins import fit_margins
+
+DEGREES = (np.inf, 30.0, 15.0, 8.0, 5.0, 3.0, 2.0)
+
+
+@dataclass(frozen=True)
+class OneGroup:
+    """The fitted model, seen at the rows that it was fitted to."""
+
+    log_density: np.ndarray  # (n,)
+    n_parameters: int
+    scores: np.ndarray  # (n, d) normal scores under the margins
+    log_jacobian: np.ndarray  # (n,) turns a density of `scores` into one of the rows
+    margin_parameters: int
+    correlation: np.ndarray  # (d, d)
+    dof: float
+    sorted_columns: np.ndarray  # (n, d)
+
+    @property
+    def bic(self) -> float:
+        return float(self.n_parameters * np.log(len(self.scores)) - 2 * self.log_density.sum())
+
+    def simulate(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """A table with one group: (n, d) draws from the copula, through the margins."""
+        d = len(self.correlation)
+        draws = rng.standard_normal((n, d)) @ np.linalg.cholesky(self.correlation).T
+        if np.isfinite(self.dof):
+            draws /= np.sqrt(rng.chisquare(self.dof, (n, 1)) / self.dof)
+            draws = special.ndtri(special.stdtr(self.dof, draws))
+        # The fitted rows trace each margin's quantile function: value against score.
+        scores = np.sort(self.scores, axis=0)
+        return np.column_stack(
+            [np.interp(draws[:, j], scores[:, j], self.sorted_columns[:, j]) for j in range(d)]
+        )
+
+
+def fit_one_group(X: np.ndarray) -> OneGroup:
+    """Fit to `X`: (n, d), complete, and free of ties."""
+    n, d = X.shape
+    margins = fit_margins(X)
+    best = None
+    for dof in DEGREES if d > 1 else DEGREES[:1]:
+        correlation, copula = _fit_copula(margins.scores, dof)
+        if best is not None and copula.sum() < best[0].sum():
+            break
+        best = copula, correlation, dof
+    assert best is not None
+    copula, correlation, dof = best
+    pairs = d * (d - 1) // 2
+    # Independent columns need no correlations, and should not be charged for them.
+    if copula.sum() < 0.5 * np.log(n) * pairs:
+        copula, correlation, dof, pairs = np.zeros(n), np.eye(d), np.inf, 0
+    return OneGroup(
+        log_density=margins.log_density + copula,
+        n_parameters=margins.n_parameters + pairs + bool(np.isfinite(dof)),
+        scores=margins.scores,
+        log_jacobian=margins.log_density - _log_t(margins.scores**2, 1, np.inf).sum(axis=1),
+        margin_parameters=margins.n_parameters,
+        correlation=correlation,
+        dof=dof,
+        sorted_columns=np.sort(X, axis=0),
+    )
+
+
+def _fit_copula(scores: np.ndarray, dof: float) -> tuple[np.ndarray, np.ndarray]:
+    """The correlation matrix, and each row's log copula density."""
+    n, d = scores.shape
+    t = _restretch(scores, dof)
+    weights = np.ones(n)
+    for _ in range(1 if np.isinf(dof) else 4):
+        scatter = (t.T * weights) @ t + 1e-9 * n * np.eye(d)
+        correlation = scatter / np.sqrt(np.outer(np.diag(scatter), np.diag(scatter)))
+        distances = ((t @ np.linalg.inv(correlation)) * t).sum(axis=1)
+        weights = 1 / (1 + distances / dof)
+    joint = _log_t(distances, d, dof) - 0.5 * np.linalg.slogdet(correlation)[1]
+    return correlation, joint - _log_t(t * t, 1, dof).sum(axis=1)
+
+
+def _restretch(scores: np.ndarray, dof: float) -> np.ndarray:
+    """Normal scores as Student-t values of the same rank, through a table: the inverse is slow."""
+    if np.isinf(dof):
+        return scores
+    grid = np.linspace(0, 6, 241)
+    table = np.arcsinh(-special.stdtrit(dof, special.ndtr(-grid)))
+    return np.sign(scores) * np.sinh(np.interp(np.abs(scores), grid, table))
+
+
+def _log_t(distances: np.ndarray, d: int, dof: float) -> np.ndarray:
+    """Log density of a standard d-variate Student-t at squared distances from its centre."""
+    if np.isinf(dof):
+        return -0.5 * (distances + d * np.log(2 * np.pi))
+    constant = special.gammaln((dof + d) / 2) - special.gammaln(dof / 2)
+    return constant - d / 2 * np.log(dof * np.pi) - (dof + d) / 2 * np.log1p(distances / dof)

@@ -1,0 +1,120 @@
+"""The decision: questions asked in order, each settled by its own evidence."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from clustervet.density.islands import find_islands
+from clustervet.density.merging import AGREEMENT, BLOBS_Z, Division, divide_islands
+from clustervet.mixture.model import Mixture
+from clustervet.selection.borders import structure_of, survey_borders
+from clustervet.selection.evidence import Border, Structure
+from clustervet.selection.model import Grouping
+from clustervet.selection.parsimony import fewest_components, paying_components, plainest_shape
+from clustervet.selection.search import best_of
+from clustervet.selection.study import Study
+
+LEAST_GAIN = 0.01  # nats a row over one group; less is a flaw in its margins, not a second group
+GAIN_ERRORS = 1.5
+OUTLINE_COLUMNS = 3  # up to here, a chain of components is more often an outline than groups
+ONE_GROUP_TABLES = 5
+TRACED = 0.995  # of rows, for joined components to stand in for landmarks
+MOST_STRAYS = 0.25  # of any one group, for the mixture's noise to be believed
+
+Basis = Literal["one group", "borders", "components", "request"]
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A grouping of a study's rows, and what it rests on."""
+
+    study: Study
+    grouping: Grouping
+    basis: Basis
+    is_supported: bool = True  # whether the table holds groups at all
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.grouping.assign(self.study.Z)
+
+    @cached_property
+    def borders(self) -> list[Border]:
+        return survey_borders(self.study.Z, self.study.near, self.labels)
+
+    @property
+    def structure(self) -> Structure:
+        return structure_of(self.borders) if self.is_supported and self.grouping.k > 1 else "none"
+
+    def by_size(self) -> "Answer":
+        """With the largest group as 0, and without any that holds no row."""
+        sizes = np.bincount(self.labels + 1, minlength=self.grouping.k + 1)[1:]
+        ranks = np.argsort(np.argsort(-sizes, kind="stable"))
+        names = np.minimum(ranks, max(np.count_nonzero(sizes) - 1, 0))
+        return replace(self, grouping=self.grouping.renamed(names))
+
+
+def decide(study: Study) -> Answer:
+    if not study.rivals:
+        return one_group(study)
+    fine = fewest_components(study, study.rivals)
+    if not beats_one_group(study, best_of(study.rivals)):
+        return _gaps_alone(study, fine) or one_group(study)
+    # One group is out, so a first corridor no longer has to clear the margin that guards it.
+    islands = study.islands if study.islands.any() else find_islands(study.Z, study.near, margin=0)
+    division = divide(study, islands, fine)
+    rivals = [fit for fit in study.rivals if fit.k >= division.k]
+    if division.k == 1:
+        k = paying_components(study, rivals).k
+        fits = [fit for fit in rivals if fit.k == k]
+        return Answer(study, Grouping.of(plainest_shape(study, fits)), "components").by_size()
+    if rivals and study.Z.shape[1] > OUTLINE_COLUMNS:
+        fit = paying_components(study, rivals)
+        are_tiles = islands.any() and fit.k > 2 * division.k and division.typical_z < BLOBS_Z
+        if fit.k > division.k and not are_tiles:
+            return Answer(study, Grouping.of(fit), "components").by_size()
+    return Answer(study, as_grouping(study, division, fine), "borders").by_size()
+
+
+def one_group(study: Study) -> Answer:
+    density = study.fits[0]
+    return Answer(study, Grouping(1, density, np.zeros(density.k, np.int64)), "one group", False)
+
+
+def beats_one_group(study: Study, fit: Mixture) -> bool:
+    gain = study.gain(fit)
+    return gain.value > max(LEAST_GAIN, GAIN_ERRORS * gain.error)
+
+
+def divide(study: Study, islands: np.ndarray, fit: Mixture) -> Division:
+    return divide_islands(study.Z, study.near, islands, fit, study.Z.shape[1] <= OUTLINE_COLUMNS)
+
+
+def as_grouping(study: Study, division: Division, fit: Mixture) -> Grouping:
+    """By the components if they trace the groups, as their borders are smoother; else by rows."""
+    joined = Grouping(division.k, fit, division.owners)
+    if len(set(division.owners)) == division.k:
+        is_outline = fit.k > division.k and study.Z.shape[1] <= OUTLINE_COLUMNS
+        if (joined.assign(study.Z) == division.labels).mean() >= (TRACED if is_outline else AGREEMENT):
+            return replace(joined, has_noise=fit.spec.noise)
+    return by_landmarks(study, division.labels, division.k, fit)
+
+
+def by_landmarks(study: Study, labels: np.ndarray, k: int, fit: Mixture) -> Grouping:
+    kept, strays = labels >= 0, fit.assign(study.Z) < 0
+    lost = np.bincount(labels[kept], strays[kept]) / np.maximum(np.bincount(labels[kept]), 1)
+    has_noise = fit.spec.noise and bool(lost.max() < MOST_STRAYS)
+    return Grouping(k, fit, labels[kept], np.round(study.Z[kept], 5), has_noise)
+
+
+def _gaps_alone(study: Study, fine: Mixture) -> Answer | None:
+    """Groups with sharp edges fit no mixture well. Their gaps count if one group shows none."""
+    division = divide(study, study.islands, fine)
+    if division.k == 1:
+        return None
+    answer = Answer(study, as_grouping(study, division, fine), "borders").by_size()
+    if division.k > study.islands.max() + 1 and answer.structure != "separated":
+        return None
+    simulated = (study.simulate_one_group(replicate) for replicate in range(ONE_GROUP_TABLES))
+    return None if any(find_islands(Z).any() for Z in simulated) else answer
