@@ -14,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import clustervet as cv
-from clustervet.checks.validation.assigning import DensityTree, labels_of
+from clustervet.checks.validation.assigning import labels_of
+from clustervet.density.dbscan import DensityTree
 from clustervet.rows.memory import ArrayRows
 
 R = np.random.default_rng

@@ -3,13 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import DBSCAN, KMeans, MiniBatchKMeans
 from sklearn.neighbors import NearestNeighbors
 
-from clustervet.kernels.distances import reachability_tree
-from clustervet.rows.distances import nearest_neighbours, with_even_width
+from clustervet.density.dbscan import nearest_label
+from clustervet.rows.distances import nearest_neighbours
 
 
 def distance_of(model: Any) -> dict[str, Any]:
@@ -39,34 +37,6 @@ def labels_of(model: Any, train: np.ndarray, test: np.ndarray) -> tuple[np.ndarr
     return labels, _of_nearest(train[anchors], labels[anchors], reach, test, distance_of(model))
 
 
-class DensityTree:
-    """DBSCAN at every `eps` for one `min_samples`, in memory that is linear in the rows.
-
-    Its clusters of core points are the pieces of the mutual-reachability spanning tree that remain
-    when edges longer than `eps` are cut.
-    """
-
-    def __init__(self, train: np.ndarray, min_samples: int) -> None:
-        n, self._train = len(train), train
-        self._cores = np.full(n, np.inf)
-        if min_samples <= n:
-            self._cores = nearest_neighbours(train, min_samples, train)[0][:, -1]
-        self._ends, squares = np.empty((n - 1, 2), dtype=np.int64), np.empty(n - 1)
-        reachability_tree(with_even_width(train).T.copy(), self._cores**2, self._ends, squares)
-        self._lengths = np.sqrt(squares)
-
-    def labels(self, eps: float, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """As `labels_of`. Any other row joins its nearest core point within `eps`."""
-        n, core, kept = len(self._train), self._cores <= eps, self._ends[self._lengths <= eps]
-        pieces = connected_components(coo_array((np.ones(len(kept)), kept.T), (n, n)), False)[1]
-        labels = np.full(n, -1)
-        labels[core] = np.unique(pieces[core], return_inverse=True)[1]
-        others = np.concatenate([self._train[~core], test])
-        joined = _of_nearest(self._train[core], labels[core], eps, others, {"metric": "euclidean"})
-        labels[~core] = joined[: -len(test)]
-        return labels, joined[-len(test) :]
-
-
 def _of_nearest(
     anchors: np.ndarray,
     labels: np.ndarray,
@@ -74,14 +44,11 @@ def _of_nearest(
     rows: np.ndarray,
     distance: dict[str, Any],
 ) -> np.ndarray:
-    """The label of each row's nearest anchor, or −1 if that is beyond `reach`."""
-    if not len(anchors):
-        return np.full(len(rows), -1)
-    if distance == {"metric": "euclidean"}:
-        distances, nearest = nearest_neighbours(anchors, 1, rows)
-    else:
-        options = dict(distance)
-        search = NearestNeighbors(metric=options.pop("metric"), p=options.pop("p", 2))
-        search.set_params(metric_params=options or None)
-        distances, nearest = search.fit(anchors).kneighbors(rows, 1)
+    """`nearest_label`, in any metric."""
+    if distance == {"metric": "euclidean"} or not len(anchors):
+        return nearest_label(anchors, labels, rows, reach)
+    options = dict(distance)
+    search = NearestNeighbors(metric=options.pop("metric"), p=options.pop("p", 2))
+    search.set_params(metric_params=options or None)
+    distances, nearest = search.fit(anchors).kneighbors(rows, 1)
     return np.where(distances[:, 0] <= reach, labels[nearest[:, 0]], -1)

@@ -8,13 +8,7 @@ from typing import Any
 import numpy as np
 
 from clustervet.checks.refitting import Refitter, fitted
-from clustervet.checks.validation.assigning import (
-    DensityTree,
-    distance_of,
-    is_plain_dbscan,
-    labels_of,
-)
-from clustervet.checks.validation.scoring import (
+from clustervet.checks.scoring import (
     Outcome,
     Units,
     davies_bouldin,
@@ -22,6 +16,12 @@ from clustervet.checks.validation.scoring import (
     mixture_size,
     silhouettes,
 )
+from clustervet.checks.validation.assigning import (
+    distance_of,
+    is_plain_dbscan,
+    labels_of,
+)
+from clustervet.density.dbscan import DensityTree
 from clustervet.errors import InputError
 from clustervet.rows.base import Block, Result, Rows, sample_positions
 from clustervet.rows.folds import content_keys, scramble

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from clustervet.checks.validation.scoring import SIGNS, Outcome
+from clustervet.checks.scoring import SIGNS, Outcome
 from clustervet.errors import InputError
 from clustervet.phrasing import plain_number, with_error
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from clustervet.checks.refitting import Refitter
+from clustervet.checks.scoring import SIGNS, Outcome
 from clustervet.checks.validation.folds import MemoryFold, StreamedFold
 from clustervet.checks.validation.result import Validation, summarise
-from clustervet.checks.validation.scoring import SIGNS, Outcome
 from clustervet.errors import InputError
 from clustervet.rows.base import Rows
 from clustervet.rows.folds import fold_numbers, held_out_mask, shuffled_order
