@@ -28,7 +28,9 @@ def _disc(rng, n, radius, centre):
 
 def moons(rng, n):
     width = rng.uniform(0.04, 0.1)
-    return _stack([_arc(rng, n // 2, 1, width, 0, 0.5), _arc(rng, n // 2, 1, width, 0.5, 0.5, (1, 0.5))])
+    return _stack(
+        [_arc(rng, n // 2, 1, width, 0, 0.5), _arc(rng, n // 2, 1, width, 0.5, 0.5, (1, 0.5))]
+    )
 
 
 def rings(rng, n):
@@ -57,7 +59,9 @@ def links(rng, n):
 
 def bars(rng, n):
     count = rng.integers(3, 6)
-    return _stack([rng.uniform([0, 1.6 * i], [6, 1.6 * i + 1], (n // count, 2)) for i in range(count)])
+    return _stack(
+        [rng.uniform([0, 1.6 * i], [6, 1.6 * i + 1], (n // count, 2)) for i in range(count)]
+    )
 
 
 def bars_in_noise(rng, n):
@@ -76,7 +80,9 @@ def touching_discs(rng, n):
 def grid_of_blobs(rng, n):
     k = int(min(rng.integers(9, 36), n // 40))
     side = int(np.ceil(np.sqrt(k)))
-    centres = 5.5 * np.c_[np.arange(k) % side, np.arange(k) // side] + rng.uniform(-0.7, 0.7, (k, 2))
+    centres = 5.5 * np.c_[np.arange(k) % side, np.arange(k) // side] + rng.uniform(
+        -0.7, 0.7, (k, 2)
+    )
     return _stack([rng.normal(centre, 1, (n // k, 2)) for centre in centres])
 
 
@@ -102,7 +108,9 @@ def corner_and_blob(rng, n):
 
 def waves(rng, n):
     x = rng.uniform(0, 10, (3, n // 3))
-    return _stack([np.c_[t, np.sin(t) + 1.6 * i + rng.normal(0, 0.12, len(t))] for i, t in enumerate(x)])
+    return _stack(
+        [np.c_[t, np.sin(t) + 1.6 * i + rng.normal(0, 0.12, len(t))] for i, t in enumerate(x)]
+    )
 
 
 def cup_and_ball(rng, n):
@@ -122,8 +130,14 @@ def facing_slabs(rng, n):
 
 def touching_balls(rng, n):
     directions = rng.normal(size=(4, n // 4, 3))
-    balls = directions / np.linalg.norm(directions, axis=2, keepdims=True) * rng.random((4, n // 4, 1)) ** (1 / 3)
-    return _stack(balls + 0.78 * np.array([[[1, 1, 1]], [[1, -1, -1]], [[-1, 1, -1]], [[-1, -1, 1]]]))
+    balls = (
+        directions
+        / np.linalg.norm(directions, axis=2, keepdims=True)
+        * rng.random((4, n // 4, 1)) ** (1 / 3)
+    )
+    return _stack(
+        balls + 0.78 * np.array([[[1, 1, 1]], [[1, -1, -1]], [[-1, 1, -1]], [[-1, -1, 1]]])
+    )
 
 
 def dense_by_sparse(rng, n):
@@ -228,4 +242,7 @@ def suite(group, seed, repeats=1):
                 yield kind, *planted(rng, kind, n, d, rng.integers(2, 9), rng.uniform(3, 6))
         else:
             for kind in {"one-group": ONE_GROUP, "bent": BENT_ONE_GROUP}[group]:
-                yield kind, *one_group(rng, kind, rng.choice([300, 1000, 3000]), rng.choice([2, 3, 5, 8]))
+                yield (
+                    kind,
+                    *one_group(rng, kind, rng.choice([300, 1000, 3000]), rng.choice([2, 3, 5, 8])),
+                )

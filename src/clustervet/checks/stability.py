@@ -27,7 +27,7 @@ def bootstrap_jaccard(
     total = np.zeros(labels.max() + 1)
     for _ in range(n_resamples):
         drawn = order[np.unique(rng.integers(len(X), size=len(X)))]
-        counts = _cross_table(labels, fit(X[drawn])(X))
+        counts = cross_table(labels, fit(X[drawn])(X))
         unions = counts.sum(axis=1, keepdims=True) + counts.sum(axis=0) - counts
         total += (counts / np.maximum(unions, 1))[1:, 1:].max(axis=1, initial=0.0)
     return total / n_resamples
@@ -46,14 +46,14 @@ def prediction_strength(fit: Fit, X: np.ndarray, *, n_splits: int = 5, seed: int
         halves = X[first], X[~first]
         rules = [fit(half) for half in halves]
         for half, own, other in zip(halves, rules, rules[::-1], strict=True):
-            counts = _cross_table(own(half), other(half))[1:]
+            counts = cross_table(own(half), other(half))[1:]
             sizes, together = counts.sum(axis=1), (counts * (counts - 1))[:, 1:].sum(axis=1)
             shares = together[sizes > 1] / (sizes * (sizes - 1))[sizes > 1]
             strengths.append(shares.min() if len(shares) else 0.0)
     return float(np.mean(strengths))
 
 
-def _cross_table(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def cross_table(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Rows by pair of labels. The first row and the first column count noise."""
     first, second = first.astype(np.int64) + 1, second.astype(np.int64) + 1
     height, width = first.max() + 1, second.max() + 1

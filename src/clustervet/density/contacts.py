@@ -29,7 +29,9 @@ class Side(NamedTuple):
     thinness: float  # summed over its rows
 
     def join(self, other: "Side") -> "Side":
-        return Side(self.size + other.size, min(self.peak, other.peak), self.thinness + other.thinness)
+        return Side(
+            self.size + other.size, min(self.peak, other.peak), self.thinness + other.thinness
+        )
 
 
 class Contact(NamedTuple):
@@ -72,11 +74,21 @@ def find_contacts(
     links = np.bincount(cells, minlength=len(pairs) * 2 * len(RANKS)).reshape(-1, 2, len(RANKS))
     return {
         divmod(int(pair), int(count)): Contact(saddle, far_saddle, counts)
-        for pair, saddle, far_saddle, counts in zip(pairs, *saddles.tolist(), links.cumsum(axis=2), strict=True)
+        for pair, saddle, far_saddle, counts in zip(
+            pairs, *saddles.tolist(), links.cumsum(axis=2), strict=True
+        )
     }
 
 
-def rule_on(contact: Contact, a: Side, b: Side, scale: int, dimension: float, scatter: float, margin: float = CORRIDOR_MARGIN) -> Ruling:
+def rule_on(
+    contact: Contact,
+    a: Side,
+    b: Side,
+    scale: int,
+    dimension: float,
+    scatter: float,
+    margin: float = CORRIDOR_MARGIN,
+) -> Ruling:
     """Whether chance, in one unbroken group, could have left this border."""
     saddle = contact.saddle if contact.saddle < math.inf else contact.far_saddle
     drop = max(0.0, dimension * (saddle - max(a.peak, b.peak)))

@@ -18,7 +18,9 @@ SCALES = (4, 8, 16, 32, 64)  # neighbours that make up one estimate of density
 SMALLEST_ISLAND = 8
 
 
-def find_islands(Z: np.ndarray, near: Neighbourhood | None = None, margin: float = CORRIDOR_MARGIN) -> np.ndarray:
+def find_islands(
+    Z: np.ndarray, near: Neighbourhood | None = None, margin: float = CORRIDOR_MARGIN
+) -> np.ndarray:
     """Labels 0, 1, ... for the rows of `Z` (n, d). Stray rows join the island nearest to them."""
     labels = np.zeros(len(Z), np.int64)
     if len(Z) < 2.5 * SMALLEST_ISLAND:
@@ -28,7 +30,9 @@ def find_islands(Z: np.ndarray, near: Neighbourhood | None = None, margin: float
         if scale <= len(Z) // 4 and (parts := _islands_at(near, scale, margin)).any():
             members = [np.flatnonzero(parts == part) for part in range(parts.max() + 1)]
             count = 0
-            for rows, inner in zip(members, thread_map(lambda rows: find_islands(Z[rows]), members), strict=True):
+            for rows, inner in zip(
+                members, thread_map(lambda rows: find_islands(Z[rows]), members), strict=True
+            ):
                 labels[rows], count = count + inner, count + inner.max() + 1
             break
     return labels
@@ -55,7 +59,12 @@ def _islands_at(near: Neighbourhood, scale: int, margin: float) -> np.ndarray:
         if b not in touching[a]:
             continue
         large = min(sides[a].size, sides[b].size) >= smallest_at(scale)
-        if large and rule_on(touching[a][b], sides[a], sides[b], scale, dimension, near.scatter, margin).real:
+        if (
+            large
+            and rule_on(
+                touching[a][b], sides[a], sides[b], scale, dimension, near.scatter, margin
+            ).real
+        ):
             continue
         if len(touching[a]) < len(touching[b]):
             a, b = b, a
@@ -63,18 +72,36 @@ def _islands_at(near: Neighbourhood, scale: int, margin: float) -> np.ndarray:
         for other, contact in touching[b].items():
             del touching[other][b]
             if other != a:
-                record(a, other, touching[a][other].join(contact) if other in touching[a] else contact)
+                record(
+                    a, other, touching[a][other].join(contact) if other in touching[a] else contact
+                )
         touching[b] = {}
     return np.unique(owner, return_inverse=True)[1][basins]
 
 
 def _basins(near: Neighbourhood, scale: int) -> tuple[np.ndarray, list[Side]]:
     radii, n = near.log_radii(scale), len(near.positions)
-    basin, parent, size, founder = np.full(n, -1), np.arange(n), np.zeros(n, np.int64), np.full(n, -1)
+    basin, parent, size, founder = (
+        np.full(n, -1),
+        np.arange(n),
+        np.zeros(n, np.int64),
+        np.full(n, -1),
+    )
     # Mutual neighbours share a radius, so round away the noise that would order them by chance.
     order = np.argsort(np.round(radii, 9), kind="stable")
-    grow_basins(order, near.positions, min(scale, LINK_RANK), smallest_at(scale), basin, parent, size, founder)
+    grow_basins(
+        order,
+        near.positions,
+        min(scale, LINK_RANK),
+        smallest_at(scale),
+        basin,
+        parent,
+        size,
+        founder,
+    )
     roots, labels = np.unique(basin, return_inverse=True)
     peaks = np.where(founder[roots] >= 0, radii[founder[roots]], math.inf)
     columns = size[roots], peaks, np.bincount(labels, near.thinness)
-    return labels, [Side(*side) for side in zip(*(column.tolist() for column in columns), strict=True)]
+    return labels, [
+        Side(*side) for side in zip(*(column.tolist() for column in columns), strict=True)
+    ]

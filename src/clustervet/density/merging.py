@@ -13,9 +13,8 @@ from clustervet.density.dips import find_dips
 from clustervet.density.neighbourhood import Neighbourhood
 from clustervet.mixture.model import Mixture
 
-LONE_Z = 3.5  # a dip that parts two components whatever the others do
+LONE_Z = 3.25  # a dip that parts two components whatever the others do
 BLOBS_Z = 2.5  # where an island's typical dip passes this, its components are taken for groups,
-HZ = 3.5
 FAINT_Z = 1.0  # and only those with a dip under this are joined
 AGREEMENT = 0.8  # of rows, for an island and its components to be the same thing
 
@@ -51,7 +50,7 @@ def divide_islands(
             inner = sorted((pair for pair in z if np.isin(pair, own).all()), key=z.__getitem__)
             dips = [z[pair] for pair in connect(mixture.k, inner)[1]]
             blobs = pooling and dips and np.median(dips) > BLOBS_Z
-            shallow = [pair for pair in inner if z[pair] < (FAINT_Z if blobs else LONE_Z if pooling else HZ)]
+            shallow = [pair for pair in inner if z[pair] < (FAINT_Z if blobs else LONE_Z)]
             parts = np.unique(connect(mixture.k, shallow)[0][own], return_inverse=True)[1]
             spanning += dips
         n_parts = parts.max(initial=0) + 1

@@ -14,7 +14,7 @@ SCATTER_RANGE = (0.5, 1.2)
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """Arrays are (n, m), nearest first. Log density at scale k is `-dimension(k) * log_radii(k)`."""
+    """Arrays are (n, m), nearest first. Log density at scale k is -dimension(k) * log_radii(k)."""
 
     log_distances: np.ndarray
     positions: np.ndarray
@@ -41,7 +41,7 @@ class Neighbourhood:
 
     @cached_property
     def scatter(self) -> float:
-        """The noise in log density, where rows placed at random have 1. Evenly spaced rows have less."""
+        """The noise in log density: 1 for rows placed at random, less for evenly spaced ones."""
         radii = self.log_radii(4)
         nearby = self.positions[:, min(8, self.positions.shape[1] - 1)]
         deviation = np.median(np.abs(radii - radii[nearby])) / 0.6745

@@ -17,7 +17,9 @@ GAP_MIXING = 0.01  # of the smaller group's links to its five nearest neighbours
 
 def survey_borders(Z: np.ndarray, near: Neighbourhood, labels: np.ndarray) -> list[Border]:
     """A border for each pair of groups that lie side by side, from the weakest to the clearest."""
-    members = {int(label): np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0])}
+    members = {
+        int(label): np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0])
+    }
     if len(members) < 2:
         return []
     scales = [scale for scale in SCALES if scale <= len(Z) // 4] or SCALES[:1]
@@ -27,7 +29,9 @@ def survey_borders(Z: np.ndarray, near: Neighbourhood, labels: np.ndarray) -> li
         sides, dimension = _sides(near, members, scale), near.dimension(scale)
         for (a, b), contact in found.items():
             if a in sides and b in sides:
-                rulings[a, b] += [rule_on(contact, sides[a], sides[b], scale, dimension, near.scatter)]
+                rulings[a, b] += [
+                    rule_on(contact, sides[a], sides[b], scale, dimension, near.scatter)
+                ]
     pairs = _side_by_side(Z, members, contacts[0])
     borders = [
         _border(

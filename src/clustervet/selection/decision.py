@@ -11,6 +11,7 @@ from clustervet.density.merging import AGREEMENT, BLOBS_Z, Division, divide_isla
 from clustervet.mixture.model import Mixture
 from clustervet.selection.borders import structure_of, survey_borders
 from clustervet.selection.evidence import Border, Structure
+from clustervet.selection.landmarks import by_landmarks
 from clustervet.selection.model import Grouping
 from clustervet.selection.parsimony import fewest_components, paying_components, plainest_shape
 from clustervet.selection.search import best_of
@@ -21,9 +22,8 @@ GAIN_ERRORS = 1.5
 OUTLINE_COLUMNS = 3  # up to here, a chain of components is more often an outline than groups
 ONE_GROUP_TABLES = 5
 TRACED = 0.995  # of rows, for joined components to stand in for landmarks
-MOST_STRAYS = 0.25  # of any one group, for the mixture's noise to be believed
 
-Basis = Literal["one group", "borders", "components", "request"]
+Basis = Literal["one group", "borders", "components", "joining", "request"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,10 @@ class Answer:
     basis: Basis
     is_supported: bool = True  # whether the table holds groups at all
 
+    @property
+    def k(self) -> int:
+        return self.grouping.k
+
     @cached_property
     def labels(self) -> np.ndarray:
         return self.grouping.assign(self.study.Z)
@@ -45,11 +49,11 @@ class Answer:
 
     @property
     def structure(self) -> Structure:
-        return structure_of(self.borders) if self.is_supported and self.grouping.k > 1 else "none"
+        return structure_of(self.borders) if self.is_supported and self.k > 1 else "none"
 
     def by_size(self) -> "Answer":
         """With the largest group as 0, and without any that holds no row."""
-        sizes = np.bincount(self.labels + 1, minlength=self.grouping.k + 1)[1:]
+        sizes = np.bincount(self.labels + 1, minlength=self.k + 1)[1:]
         ranks = np.argsort(np.argsort(-sizes, kind="stable"))
         names = np.minimum(ranks, max(np.count_nonzero(sizes) - 1, 0))
         return replace(self, grouping=self.grouping.renamed(names))
@@ -66,9 +70,8 @@ def decide(study: Study) -> Answer:
     division = divide(study, islands, fine)
     rivals = [fit for fit in study.rivals if fit.k >= division.k]
     if division.k == 1:
-        k = paying_components(study, rivals).k
-        fits = [fit for fit in rivals if fit.k == k]
-        return Answer(study, Grouping.of(plainest_shape(study, fits)), "components").by_size()
+        fit = plainest_shape(study, rivals, paying_components(study, rivals).k)
+        return Answer(study, Grouping.of(fit), "components").by_size()
     if rivals and study.Z.shape[1] > OUTLINE_COLUMNS:
         fit = paying_components(study, rivals)
         are_tiles = islands.any() and fit.k > 2 * division.k and division.typical_z < BLOBS_Z
@@ -96,16 +99,11 @@ def as_grouping(study: Study, division: Division, fit: Mixture) -> Grouping:
     joined = Grouping(division.k, fit, division.owners)
     if len(set(division.owners)) == division.k:
         is_outline = fit.k > division.k and study.Z.shape[1] <= OUTLINE_COLUMNS
-        if (joined.assign(study.Z) == division.labels).mean() >= (TRACED if is_outline else AGREEMENT):
+        if (joined.assign(study.Z) == division.labels).mean() >= (
+            TRACED if is_outline else AGREEMENT
+        ):
             return replace(joined, has_noise=fit.spec.noise)
     return by_landmarks(study, division.labels, division.k, fit)
-
-
-def by_landmarks(study: Study, labels: np.ndarray, k: int, fit: Mixture) -> Grouping:
-    kept, strays = labels >= 0, fit.assign(study.Z) < 0
-    lost = np.bincount(labels[kept], strays[kept]) / np.maximum(np.bincount(labels[kept]), 1)
-    has_noise = fit.spec.noise and bool(lost.max() < MOST_STRAYS)
-    return Grouping(k, fit, labels[kept], np.round(study.Z[kept], 5), has_noise)
 
 
 def _gaps_alone(study: Study, fine: Mixture) -> Answer | None:

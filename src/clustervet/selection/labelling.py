@@ -51,7 +51,8 @@ def label_rows(
         sizes += np.bincount(block_labels + 1, minlength=k + 1)[1:]
         unusable += empty
         taken.append(sampled)
-    if len(more := _rows_of_rare_groups(labels, positions, sizes)):
+    seen = np.bincount(labels[positions] + 1, minlength=k + 1)[1:]
+    if len(more := rows_of_rare_groups(labels, seen, sizes)):
         positions = np.union1d(positions, more)
         taken = list(rows.map(partial(take_rows, positions)))
     sample = Sample(positions, join_blocks(taken).values, labels[positions].astype(np.int64))
@@ -78,9 +79,8 @@ def _label_block(
     return span, *compact, int(empty), take_rows(positions, block)
 
 
-def _rows_of_rare_groups(labels: np.ndarray, sampled: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Positions that make up for the groups that an even sample all but missed."""
-    seen = np.bincount(labels[sampled] + 1, minlength=len(sizes) + 1)[1:]
+def rows_of_rare_groups(labels: np.ndarray, seen: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Positions that make up for the groups of which an even sample has `seen` too few rows."""
     more = [np.empty(0, np.int64)]
     for group in np.flatnonzero(seen < np.minimum(sizes, _FEWEST_SAMPLED)):
         members = np.flatnonzero(labels == group)

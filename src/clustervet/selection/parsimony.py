@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-from clustervet.checks.uncertainty import paired_difference
+from clustervet.checks.uncertainty import Estimate, paired_difference
 from clustervet.mixture.model import Mixture
 from clustervet.selection.study import Study
 
 DOUBT = 0.5  # the charge for rows whose component is in doubt: BIC has 0, and ICL 1
-SHARE = 0.0
-E2 = 1.0
 ERRORS = 2.0  # standard errors by which more components must win
 RENT = 0.025  # nats a row that a group must earn if no valley vouches for it
+ERRORS_AFTER_RENT = 1.0
 
 
 def merit(fit: Mixture, rent: float = 0.0) -> float:
@@ -18,28 +17,36 @@ def merit(fit: Mixture, rent: float = 0.0) -> float:
     return -(fit.bic / 2 + DOUBT * fit.doubt) / fit.n_rows - rent * fit.k
 
 
+def advantage(study: Study, fit: Mixture, other: Mixture, rent: float = 0.0) -> Estimate:
+    """By how much `fit` has more `merit` than `other`."""
+    error = paired_difference(study.scores(fit), study.scores(other)).error
+    return Estimate(merit(fit, rent) - merit(other, rent), error)
+
+
+def best_by_size(fits: Sequence[Mixture]) -> dict[int, Mixture]:
+    """The fit of most merit at each K, from the smallest K."""
+    return dict(sorted({fit.k: fit for fit in sorted(fits, key=merit)}.items()))
+
+
 def fewest_components(study: Study, fits: Sequence[Mixture]) -> Mixture:
     """The smallest K whose best fit is within `ERRORS` of the best of all."""
-    by_size = {fit.k: fit for fit in sorted(fits, key=merit)}
-    return _first_close(study, sorted(by_size.values(), key=lambda fit: fit.k), ERRORS)
+    return _first_close(study, [*best_by_size(fits).values()], ERRORS)
 
 
 def paying_components(study: Study, fits: Sequence[Mixture]) -> Mixture:
-    """The best fit once each component pays `RENT`, which keeps K from growing with the rows."""
-    by_size = {fit.k: fit for fit in sorted(fits, key=merit)}
-    return _first_close(study, sorted(by_size.values(), key=lambda fit: fit.k), E2, max(RENT, SHARE * study.gain(max(fits, key=merit)).value))
+    """The same once each component pays `RENT`, which keeps K from growing with the rows."""
+    return _first_close(study, [*best_by_size(fits).values()], ERRORS_AFTER_RENT, RENT)
 
 
-def plainest_shape(study: Study, fits: Sequence[Mixture]) -> Mixture:
-    """Of fits with one K, the one with the fewest parameters within `ERRORS` of the best."""
-    return _first_close(study, sorted(fits, key=lambda fit: (fit.n_parameters, -merit(fit))), ERRORS)
+def plainest_shape(study: Study, fits: Sequence[Mixture], k: int) -> Mixture:
+    """Of the fits with `k` components, the plainest within `ERRORS` of the best."""
+    ranked = sorted(fits, key=lambda fit: (fit.n_parameters, -merit(fit)))
+    return _first_close(study, [fit for fit in ranked if fit.k == k], ERRORS)
 
 
-def _first_close(study: Study, fits: Sequence[Mixture], errors: float, rent: float = 0.0) -> Mixture:
+def _first_close(
+    study: Study, fits: Sequence[Mixture], errors: float, rent: float = 0.0
+) -> Mixture:
     best = max(fits, key=lambda fit: merit(fit, rent))
-    scores = study.scores(best)
-    return next(
-        fit
-        for fit in fits
-        if merit(best, rent) - merit(fit, rent) <= errors * paired_difference(scores, study.scores(fit)).error
-    )
+    leads = (advantage(study, best, fit, rent) for fit in fits)
+    return next(f for f, lead in zip(fits, leads, strict=True) if lead.value <= errors * lead.error)

@@ -1,60 +1,83 @@
 """The rows that a decision rests on: the same ones, however the table was laid out."""
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from clustervet.errors import InputError
-from clustervet.rows.base import Rows, sample_positions
+from clustervet.rows.base import Rows, join_blocks, sample_positions, take_rows
+from clustervet.tables.roles import FEWEST_ROWS
 from clustervet.tables.ties import column_steps, fill_from_neighbours, find_copies, spread_ties
 
 SEARCH_ROWS = 10_000
 POOL_CELLS = 4_000_000  # up to here, even the sample is blind to the order of rows
-FEWEST_ROWS = 5
 
 
 @dataclass(frozen=True)
-class Sample:
+class SearchSample:
     """Shuffled rows in the user's units and order of columns."""
 
     positions: np.ndarray  # (n,) in the whole table
     observed: np.ndarray  # (n, d) as given, NaN for missing
-    smooth: np.ndarray  # (n, d) with holes filled and ties spread
     order: np.ndarray  # (d,) an order of the columns that their values fix
     steps: np.ndarray  # (d,) each column's resolution
-    spiked: np.ndarray  # (d,) whether many rows share one value, beyond what rounding explains
     copies: int  # rows that were left out as copies
     is_partial: bool  # whether the table has distinct, usable rows that are not here
+    seed: int
+
+    @property
+    def flat(self) -> np.ndarray:
+        """(d,) whether a column has fewer than two values here."""
+        return ~(np.fmin.reduce(self.observed) < np.fmax.reduce(self.observed))
+
+    @property
+    def smooth(self) -> np.ndarray:
+        """(n, d) with holes filled and ties spread."""
+        return self._smoothed[0]
+
+    @property
+    def spiked(self) -> np.ndarray:
+        """(d,) whether many rows share one value, beyond what rounding explains."""
+        return self._smoothed[1]
+
+    def smoothed(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`smooth` and `spiked`, for any rows like these."""
+        rng, back = np.random.default_rng([self.seed, 1]), np.argsort(self.order)
+        filled = fill_from_neighbours(values[:, self.order], rng)
+        smooth, spiked = spread_ties(filled, self.steps[self.order], rng)
+        return smooth[:, back], spiked[back]
+
+    @cached_property
+    def _smoothed(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.smoothed(self.observed)
 
 
-def draw_sample(rows: Rows, seed: int) -> Sample:
+def draw_sample(rows: Rows, seed: int, wanted: np.ndarray | None = None) -> SearchSample:
+    """At most `SEARCH_ROWS` distinct rows, and those at the `wanted` positions too."""
+    wanted = np.empty(0, np.int64) if wanted is None else wanted
     size = max(SEARCH_ROWS, POOL_CELLS // rows.n_columns)
-    pool, positions = rows.sample(size, seed).values, sample_positions(rows.n_rows, size, seed)
+    positions = np.union1d(sample_positions(rows.n_rows, size, seed), wanted)
+    pool = join_blocks(rows.map(partial(take_rows, positions))).values
     usable = ~np.isnan(pool).all(axis=1)
     pool, positions = pool[usable], positions[usable]
     order, keys = _canonical_order(pool)
     by_key = np.argsort(keys, kind="stable")
-    rng = np.random.default_rng(seed)
-    shuffle = rng.permutation(len(pool))
+    shuffle = np.random.default_rng(seed).permutation(len(pool))
     steps = column_steps(pool[by_key[shuffle[:SEARCH_ROWS]]])
     copied = find_copies(pool, by_key, keys, steps)
     kept = by_key[shuffle[~copied[shuffle]]]
     if len(kept) < FEWEST_ROWS:
-        raise InputError(f"Only {len(kept)} distinct rows: finding groups needs {FEWEST_ROWS}.")
-    chosen = kept[:SEARCH_ROWS]
-    observed = pool[chosen]
-    filled = fill_from_neighbours(observed[:, order], rng)
-    smooth, spiked = spread_ties(filled, steps[order], rng)
-    back = np.argsort(order)
-    return Sample(
+        raise InputError(f"Too few rows: {len(kept)} are distinct, and {FEWEST_ROWS} are needed.")
+    chosen = kept[(np.arange(len(kept)) < SEARCH_ROWS) | np.isin(positions[kept], wanted)]
+    return SearchSample(
         positions=positions[chosen],
-        observed=observed,
-        smooth=smooth[:, back],
+        observed=pool[chosen],
         order=order,
         steps=steps,
-        spiked=spiked[back],
         copies=len(pool) - len(kept),
         is_partial=len(chosen) < len(kept) or size < rows.n_rows,
+        seed=seed,
     )
 
 

@@ -24,7 +24,9 @@ def best_of(fits: Iterable[Mixture]) -> Mixture:
     return min(fits, key=lambda fit: fit.bic)
 
 
-def search(Z: np.ndarray, islands: np.ndarray, seed: int, needed: Sequence[int] = ()) -> list[Mixture]:
+def search(
+    Z: np.ndarray, islands: np.ndarray, seed: int, needed: Sequence[int] = ()
+) -> list[Mixture]:
     """The best fit of each model tried on `Z` (n, d). `islands` are labels to start from.
 
     Sizes in `needed` are always tried.
@@ -43,7 +45,9 @@ def search(Z: np.ndarray, islands: np.ndarray, seed: int, needed: Sequence[int] 
     add(range(1, top + 1), shapes)
     if 0 < islands.max() < most:
         specs = [MixtureSpec(islands.max() + 1, shape) for shape in _leading_shapes(fits, shapes)]
-        fits += thread_map(lambda spec: fit_mixture(table, spec, start=islands, tol=TOLERANCE), specs)
+        fits += thread_map(
+            lambda spec: fit_mixture(table, spec, start=islands, tol=TOLERANCE), specs
+        )
     while best_of(fits).k >= top - 1 and top < most:
         top = min(most, round(top * GROWTH))
         add([top], _leading_shapes(fits, shapes))
@@ -70,7 +74,9 @@ def _walk(table: FitTable, fit: Mixture, most: int) -> list[Mixture]:
     tried: list[Mixture] = []
 
     def climb(start: Start) -> Mixture:
-        return fit_mixture(table, replace(fit.spec, k=len(start.weights)), start=start, tol=TOLERANCE)
+        return fit_mixture(
+            table, replace(fit.spec, k=len(start.weights)), start=start, tol=TOLERANCE
+        )
 
     for _ in range(most):
         starts = [_joined(fit, *pair) for pair in _closest_pairs(fit)[:MOVES_TRIED]]
@@ -107,6 +113,8 @@ def _pooled(fit: Mixture, first: np.ndarray, second: np.ndarray) -> tuple[np.nda
     weights = fit.weights[first] + fit.weights[second]
     share = (fit.weights[first] / weights)[:, None]
     shift = fit.means[first] - fit.means[second]
-    within = share[..., None] * fit.covariances[first] + (1 - share[..., None]) * fit.covariances[second]
+    within = (
+        share[..., None] * fit.covariances[first] + (1 - share[..., None]) * fit.covariances[second]
+    )
     between = (share * (1 - share) * shift)[:, :, None] * shift[:, None, :]
     return weights, fit.means[second] + share * shift, within + between

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clustervet.mixture.fit import search_mixtures
-from clustervet.selection.sample import Sample
+from clustervet.selection.sample import SearchSample
 from clustervet.tables.preparation import Preparation
 from clustervet.tables.projection import fit_projection
 from clustervet.tables.transforms import Transform, unskewing
@@ -12,7 +12,7 @@ WIDEST = 20  # columns; beyond this a covariance costs more rows than most group
 PILOT_ROWS = 2000
 
 
-def choose_preparation(sample: Sample, seed: int) -> Preparation:
+def choose_preparation(sample: SearchSample, seed: int) -> Preparation:
     """Unskew each column, then ask whether the skew is still there within rough groups."""
     X = sample.smooth[:, sample.order]
 

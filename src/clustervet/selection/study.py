@@ -12,7 +12,7 @@ from clustervet.density.neighbourhood import Neighbourhood
 from clustervet.mixture.model import Mixture
 from clustervet.selection.search import best_of, search
 
-MOST_NOISE = 0.15  # a larger share is a group or a shape, not strays
+MOST_NOISE = 0.2  # a larger share is a group or a shape, not strays
 FEWEST_MEMBERS = 5  # fewer rows are outliers, not a group
 
 
@@ -57,11 +57,12 @@ class Study:
         """The best single component, which may have heavy tails or noise around it."""
         return best_of(fit for fit in self.fits if fit.k == 1)
 
+    @property
+    def is_copula_better(self) -> bool:
+        return self.copula.bic <= self.ellipse.bic
+
     @cached_property
-    def one_group_scores(self) -> np.ndarray:
-        """`scores` of the better one-group model."""
-        if self.ellipse.bic < self.copula.bic:
-            return self.scores(self.ellipse)
+    def copula_scores(self) -> np.ndarray:
         return self.copula.log_density - self._charge(self.copula.n_parameters)
 
     def scores(self, fit: Mixture) -> np.ndarray:
@@ -70,7 +71,8 @@ class Study:
 
     def gain(self, fit: Mixture) -> Estimate:
         """Nats a row by which `fit` beats one group, both charged for their parameters."""
-        return paired_difference(self.scores(fit), self.one_group_scores)
+        single = self.copula_scores if self.is_copula_better else self.scores(self.ellipse)
+        return paired_difference(self.scores(fit), single)
 
     def simulate_one_group(self, replicate: int, n_rows: int | None = None) -> np.ndarray:
         rng = np.random.default_rng([self.seed, replicate])

@@ -78,4 +78,8 @@ def _principal_axes(Z: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, n
     if d > n:
         axes = Z.T @ axes / np.sqrt(n * variances)
     axes = axes * np.where(((Z @ axes) ** 3).sum(axis=0) < 0, -1, 1)  # a sign that the data fix
-    return axes, variances, np.maximum((total - variances.cumsum()) / (d - np.arange(1, rank + 1)), 1e-9)
+    return (
+        axes,
+        variances,
+        np.maximum((total - variances.cumsum()) / (d - np.arange(1, rank + 1)), 1e-9),
+    )

@@ -97,5 +97,5 @@ def _slopes(values: np.ndarray, counts: np.ndarray, step: float) -> np.ndarray:
 
 
 def _tilted(offsets: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-    """Uniform offsets redrawn from the density 1 + 2 * slope * offset. Steps would look like groups."""
+    """Uniform offsets, redrawn from the density 1 + 2 * slope * offset: steps look like groups."""
     return (2 * offsets + slopes / 2) / (1 + np.sqrt(1 + slopes * (4 * offsets + slopes)))

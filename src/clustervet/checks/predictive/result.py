@@ -77,10 +77,15 @@ class PredictiveCheck:
         return not self.passed and all(finding.negligible for finding in self.findings)
 
     @property
+    def p_text(self) -> str:
+        if self.p_value > 0.99:
+            return "p > 0.99"
+        return "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
+
+    @property
     def summary(self) -> str:
         """The verdict in a sentence."""
-        p = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
-        p = "p > 0.99" if self.p_value > 0.99 else p
+        p = self.p_text
         if self.checked_rows < self.rows:
             p += f", on a sample of {self.checked_rows:,} rows"
         if self.passed:

@@ -1,0 +1,182 @@
+"""`check`: the scrutiny that `select` gives its own winner, for a clustering made elsewhere."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from clustervet.checks.stability import cross_table
+from clustervet.density.dbscan import nearest_label
+from clustervet.density.merging import AGREEMENT
+from clustervet.mixture.fit import fit_mixture
+from clustervet.mixture.model import Mixture
+from clustervet.mixture.spec import MixtureSpec
+from clustervet.mixture.table import FitTable
+from clustervet.phrasing import percent
+from clustervet.rows.pool import one_blas_thread
+from clustervet.selection.borders import structure_of, survey_borders
+from clustervet.selection.decision import Answer, beats_one_group, decide, one_group
+from clustervet.selection.evidence import Border, Evidence, Reason, Structure
+from clustervet.selection.given import estimator_stability, given_labels
+from clustervet.selection.inquiry import Progress, open_inquiry
+from clustervet.selection.labelling import rows_of_rare_groups
+from clustervet.selection.landmarks import by_landmarks
+from clustervet.selection.model import Grouping, Model
+from clustervet.selection.nesting import relation
+from clustervet.selection.reasons import against_one_group, describe, on_borders
+from clustervet.selection.refits import check_shape
+from clustervet.selection.result import Selection, build_selection
+from clustervet.selection.sample import SEARCH_ROWS
+from clustervet.selection.scrutiny import check_groups, score_indices
+from clustervet.selection.search import TOLERANCE, best_of
+from clustervet.selection.select import offer
+from clustervet.selection.study import Study
+from clustervet.tables.opening import open_table
+
+_SHAPES = ("EII", "VII", "EEI", "VVI", "EEE", "VVV")
+_MARGIN = 0.01  # of rows, that neighbours must label better than a mixture to replace it
+
+
+@one_blas_thread()
+def check(
+    data: Any,
+    labels: Any,
+    *,
+    columns: Any = None,
+    exclude: Any = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Selection:
+    """Vet a clustering: are its groups separated, overlapping, or slices of nothing?
+
+    Parameters
+    ----------
+    data
+        Any table that `select` takes.
+    labels
+        One label a row, as numbers or text, with -1 or a missing value for noise; or the name of
+        the column that holds them; or a scikit-learn clusterer, whose stability is measured too.
+    columns, exclude, seed, progress
+        As for `select`.
+    """
+    tell, table = progress or (lambda stage: None), open_table(data)
+    tell("Preparing the columns")
+    given = given_labels(table, labels, columns, exclude, seed)
+    k, sizes = len(given.names), np.bincount(given.codes + 1)[1:]
+    rare = rows_of_rare_groups(given.codes, sizes * SEARCH_ROWS // table.n_rows, sizes)
+    inquiry = open_inquiry(table, columns, given.exclude, seed, wanted=rare)
+    study, codes = inquiry.study, given.codes_at(inquiry.sample.positions)
+    tell("Comparing with one group, and with other answers")
+    own = decide(study)
+    tell("Vetting the groups")
+    fit = _mixture_of(study, codes)
+    # Rows called noise are rows all the same: leaving them out would carve gaps anywhere.
+    filled = np.where(
+        codes >= 0, codes, nearest_label(study.Z[codes >= 0], codes[codes >= 0], study.Z)
+    )
+    borders = survey_borders(study.Z, study.near, filled)
+    structure, reasons = _verdict(own, codes, fit, borders, given.names)
+    if noise := np.mean(given.codes < 0):
+        text = f"{percent(noise)} of the rows are in no group. Only DBCV is charged for them."
+        reasons.append(Reason("Noise", text))
+    grouping = _rule_for(study, codes, k, fit)
+    merges, splits = _advice(own, filled, borders)
+    evidence = Evidence(
+        structure=structure,
+        description=describe(grouping),
+        reasons=reasons,
+        searched_rows=len(study.Z),
+        preparation=inquiry.steps_taken(),
+        borders=borders,
+        groups=check_groups(study, codes, k),
+        indices=score_indices(study, codes, k),
+        merges=merges,
+        splits=splits,
+        predictive=check_shape(inquiry, grouping.mixture),
+    )
+    if given.refitter and k > 1:
+        tell("Refitting the estimator")
+        jaccard, baseline, strength = estimator_stability(inquiry, given.refitter, codes, k)
+        evidence.indices.append(strength)
+        evidence.groups[:] = [
+            replace(group, stability=value, stability_baseline=baseline)
+            for group, value in zip(evidence.groups, jaccard, strict=True)
+        ]
+    change = relation(codes, own.labels, given.names) if own.k > 1 else "it finds no clusters"
+    is_same = own.k == k and (k == 1 or _agreement(filled, own.labels) > 1 - _MARGIN)
+    return build_selection(
+        table,
+        inquiry.roles,
+        Model(inquiry.preparation, grouping),
+        evidence,
+        seed=study.seed,
+        alternatives=[] if is_same else [offer(inquiry, own, f"the answer of select: {change}.")],
+        labels=given.codes,
+        group_names=given.names,
+    )
+
+
+def _mixture_of(study: Study, codes: np.ndarray) -> Mixture | None:
+    """The best mixture that has one component for each label, if the rows can carry any."""
+    present, noise = np.unique(codes[codes >= 0]), bool((codes < 0).any())
+    table, start = FitTable(study.Z), np.where(codes < 0, -1, present.searchsorted(codes))
+    specs = [MixtureSpec(len(present), shape, noise=noise) for shape in _SHAPES]
+    fit = best_of(fit_mixture(table, spec, start=start, max_iter=0) for spec in specs)
+    return None if fit.failure else fit
+
+
+def _verdict(
+    own: Answer, codes: np.ndarray, fit: Mixture | None, borders: list[Border], names: list[str]
+) -> tuple[Structure, list[Reason]]:
+    study = own.study
+    if not borders:
+        return "none", [Reason("Labels", "The labels hold one group."), against_one_group(study)]
+    edges = on_borders(borders, names)
+    if own.is_supported and any(border.kind != "none" for border in borders):
+        return structure_of(borders), [edges, against_one_group(study)]
+    if own.structure == "separated":
+        text = f"The table has {own.k} separated groups, but these borders cut through them."
+        return "none", [Reason("Borders", text), edges]
+    # Hard labels clip the tails of overlapping groups, so let the components settle first.
+    if fit:
+        settled = fit_mixture(study.Z, fit.spec, start=fit, tol=TOLERANCE)
+        if not settled.failure and _agreement(codes, settled.assign(study.Z)) >= AGREEMENT:
+            fit = settled
+    if fit and beats_one_group(study, fit):
+        return "overlapping", [against_one_group(study, fit), edges]
+    return "none", [against_one_group(study, fit if own.is_supported else None)]
+
+
+def _advice(
+    own: Answer, codes: np.ndarray, borders: list[Border]
+) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
+    """Pairs with no border that lie in one of our groups, and groups that hold several of ours."""
+    shared = cross_table(codes, own.labels)[1:, 1:]
+    homes = shared.argmax(axis=1)
+    merges = [
+        border.groups
+        for border in borders
+        if (border.kind == "none" or own.k == 1) and len(set(homes[list(border.groups)])) == 1
+    ]
+    held = np.count_nonzero(shared >= AGREEMENT * shared.sum(axis=0), axis=1)
+    return merges, [(int(group), int(held[group])) for group in np.flatnonzero(held > 1)]
+
+
+def _rule_for(study: Study, codes: np.ndarray, k: int, fit: Mixture | None) -> Grouping:
+    """What gives new rows these labels: the mixture, unless neighbours do clearly better."""
+    if k == 1:
+        return one_group(study).grouping
+    kept = codes >= 0
+    by_neighbours = (codes[study.near.positions[:, 0]] == codes)[kept].mean()
+    if fit:
+        grouping = Grouping(k, fit, np.unique(codes[kept]), has_noise=fit.spec.noise)
+        if (grouping.assign(study.Z) == codes)[kept].mean() >= by_neighbours - _MARGIN:
+            return grouping
+    return by_landmarks(study, codes, k, study.fits[0])
+
+
+def _agreement(first: np.ndarray, second: np.ndarray) -> float:
+    """The share of rows that each partition's groups keep together in the other, at the least."""
+    shared = cross_table(first, second)[1:, 1:]
+    kept = min(shared.max(axis=0, initial=0).sum(), shared.max(axis=1, initial=0).sum())
+    return float(kept / max(shared.sum(), 1))
