@@ -50,9 +50,13 @@ def jobs(folder, n_rows):
         )
     table, out = open_table(plain), folder / "out.csv"
     added = {"cluster": rng.integers(0, 5, n_rows), "probability": rng.random(n_rows).round(4)}
+
+    def added_to(block):
+        return {name: cells[block.start :][: len(block.values)] for name, cells in added.items()}
+
     yield (
         "write assignments",
-        lambda: write_assignments(table, out, added),
+        lambda: write_assignments(table, out, added_to),
         lambda: frame.assign(**added).to_csv(out, index=False),
     )
 

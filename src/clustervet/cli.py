@@ -1,5 +1,7 @@
 """The command line. Whatever is slow to import is imported by the command that needs it."""
 
+import atexit
+import gc
 import os
 import re
 import signal
@@ -12,15 +14,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import App, CycloptsError, Parameter
 
-from clustervet import __version__
 from clustervet.errors import InputError
-from clustervet.report.console import progress_display, show_summary, tell
+from clustervet.report.console import progress_display, show_summary, show_topics, tell
+from clustervet.version import __version__
 
 if TYPE_CHECKING:
     from clustervet.selection.result import Selection
     from clustervet.tables.table import Table
 
 _BAD_INPUT = 2
+_OBJECTS_A_COLLECTION = 100_000
 
 app = App(
     name="clustervet",
@@ -227,11 +230,16 @@ def demo(*, out: Path = Path("demo.clustervet")) -> None:
         lesson = work_through(progress)
         progress("Drawing the report")
         atomic.write_marked(path, demo_page(lesson), atomic.REPORT_MARK)
-    show_summary(lesson.found, path)
+    show_topics("How many groups? A worked example", [*lesson.outline(), ("Report", str(path))])
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    if arguments is None:  # the process is ours
+        # Imports make a million objects and no garbage. Searching them for it, as they load and
+        # again at exit, would take a fifth of a short run.
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
+        atexit.register(gc.freeze)
     try:
         with _termination_as_exit():
             app(arguments, exit_on_error=False, print_error=False, result_action="return_none")

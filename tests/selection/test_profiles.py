@@ -44,7 +44,7 @@ def test_traits_name_the_column_that_differs_in_its_own_units():
     values = np.c_[rng.normal(size=400), rng.normal(1000 + 900 * labels, 100)]
     (low,), (high,) = profile_groups(values, labels, 2, ["noise", "mass"]).traits
     light, heavy = np.median(values[:200, 1]), np.median(values[200:, 1])
-    assert str(low) == f"low mass ({light:,.0f} against {heavy:,.0f})"
+    assert str(low) == f"low mass: {light:,.0f} against {heavy:,.0f}"
     assert (high.kind, high.column) == ("high", "mass")
 
 

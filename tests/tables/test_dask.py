@@ -41,8 +41,6 @@ def cluster():
         yield cluster
 
 
-
-
 def fit(data, values):
     return fit_mixture(data, SPEC, start=fit_mixture(values, SPEC, max_iter=2), max_iter=4)
 
@@ -104,7 +102,9 @@ def test_a_frame_with_text_and_empty_partitions(values, tmp_path):
     table, expected = open_table(lazy[lazy["id"] >= 1300]), open_table(frame[1300:])
     assert (table.notes, choose_columns(table)) == (expected.notes, choose_columns(expected))
     for each, name in ((table, "found.csv"), (expected, "expected.csv")):
-        write_assignments(each, tmp_path / name, {"cluster": np.arange(1700)})
+        write_assignments(
+            each, tmp_path / name, lambda block: {"b2": block.values[:, 0]}, columns=["b"]
+        )
     assert (tmp_path / "found.csv").read_text() == (tmp_path / "expected.csv").read_text()
 
 

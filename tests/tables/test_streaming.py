@@ -53,7 +53,7 @@ def test_a_streamed_fit_equals_the_fit_in_memory(source, stored, values):
 @pytest.mark.parametrize(("name", "read"), [("o.csv", pd.read_csv), ("o.parquet", pd.read_parquet)])
 def test_assignments_stream_out(source, name, read, stored, values, tmp_path):
     table = open_table(stored[source])
-    added = lambda block: {"cluster": (block[:, 0] > 4).astype(int)}  # noqa: E731
+    added = lambda block: {"cluster": (block.values[:, 0] > 4).astype(int)}  # noqa: E731
     write_assignments(table, tmp_path / name, added, columns=table.names[2:])
     found = read(tmp_path / name).to_numpy(float)
     np.testing.assert_allclose(found, np.c_[values, values[:, 2] > 4], rtol=1e-12)

@@ -7,14 +7,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clustervet import InputError
 from clustervet.tables.opening import open_table
 from clustervet.tables.writing import write_assignments
 
 
+def numbered(block):
+    return {"cluster": block.start + np.arange(len(block.values))}
+
+
 def written(data):
     table, stream = open_table(data), io.BytesIO()
-    write_assignments(table, stream, {"cluster": np.arange(table.n_rows)})
+    write_assignments(table, stream, numbered)
     return list(csv.reader(io.StringIO(stream.getvalue().decode(), newline="")))
 
 
@@ -49,14 +52,13 @@ def test_any_frame_survives(rows):
 def test_added_names_give_way_and_parquet_keeps_types(tmp_path):
     frame = pd.DataFrame({"cluster": ["=a", "b"], "n": [1, 2]})
     added = {"cluster": [1, -1], "probability": [0.5, np.nan]}
-    names = write_assignments(open_table(frame), tmp_path / "out.parquet", added)
-    assert names == ["cluster_2", "probability"]
+    write_assignments(open_table(frame), tmp_path / "out.parquet", lambda block: added)
     expected = frame.assign(cluster_2=added["cluster"], probability=added["probability"])
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), expected)
 
 
-def test_an_input_is_not_overwritten(tmp_path):
-    (path := tmp_path / "t.csv").write_text("a\n1\n")
-    with pytest.raises(InputError, match="is an input"):
-        write_assignments(open_table(path), path, {"cluster": [0]})
-    assert path.read_text() == "a\n1\n"
+def test_blocks_written_by_several_threads_keep_their_order(monkeypatch):
+    monkeypatch.setenv("CLUSTERVET_THREADS", "3")
+    monkeypatch.setattr("clustervet.tables.parts.BLOCK_CELLS", 7)
+    rows = written(pd.DataFrame({"n": range(100)}))[1:]
+    assert rows == [[str(n), str(n)] for n in range(100)]

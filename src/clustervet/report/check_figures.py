@@ -107,13 +107,14 @@ def validation_figure(validation: "Validation") -> Figure:
         axes.grid(axis="y")
     _mark_choices(panels[0], validation, x)
     _label_parameter(panels[-1], along, x)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    handles, labels = panels[0].get_legend_handles_labels()
+    across = 3 if len(labels) == 3 else 2
+    figure.legend(handles[::-1], labels[::-1], loc="outside lower center", ncols=across)
     return figure
 
 
 def _mark_choices(axes: Axes, validation: "Validation", x: np.ndarray) -> None:
-    axes.errorbar([], [], [], color=style.MUTED, lw=1.3, label="held out ± error of gap to best")
-    axes.plot([], [], color=style.MUTED, ls="--", lw=1, label="training")
+    axes.errorbar([], [], [], color=style.MUTED, lw=1.3, label="held out ± paired error")
     y = validation.table[validation.scores[0]]
     choices = [
         (validation.best, "o", "best"),
@@ -121,6 +122,7 @@ def _mark_choices(axes: Axes, validation: "Validation", x: np.ndarray) -> None:
     ]
     for row, marker, label in choices[: 1 + (validation.best != validation.simplest)]:
         axes.plot([x[row]], [y[row]], marker, ms=11, mfc="none", mec=INK, label=label)
+    axes.plot([], [], color=style.MUTED, ls="--", lw=1, label="training")
 
 
 def _label_parameter(axes: Axes, name: str, x: np.ndarray) -> None:
@@ -137,11 +139,11 @@ def _label_parameter(axes: Axes, name: str, x: np.ndarray) -> None:
 
 def _draw_rows(figure: FigureBase, plane: Plane) -> None:
     panels: Any = figure.subplots(1, 2, sharex=True, sharey=True)
-    clouds = [("Your rows", plane.real, REAL), ("Simulated rows", plane.simulated, SIMULATED)]
+    clouds = [("Real rows", plane.real, REAL), ("Simulated rows", plane.simulated, SIMULATED)]
     for axes, (title, (x, y), colour) in zip(panels, clouds, strict=True):
         axes.scatter(x, y, color=colour, **style.cloud_style(2 * len(x)))
         axes.set_title(title)
-        _label_plane(axes, plane, ticks=3)
+        _label_plane(axes, plane, ticks=4)
     panels[1].set_ylabel("")
 
 
@@ -161,7 +163,7 @@ def _draw_mismatch(figure: FigureBase, plane: Plane) -> None:
         interpolation="bilinear",
         interpolation_stage="data",
     )
-    axes.set_title("Where the model is wrong")
+    axes.set_title("Where they differ")
     _label_plane(axes, plane, ticks=5)
     bar = figure.colorbar(image, ax=axes)
     labels = ["too many\nsimulated", "within\nchance", "too few\nsimulated"]
@@ -171,8 +173,8 @@ def _draw_mismatch(figure: FigureBase, plane: Plane) -> None:
 def _label_plane(axes: Axes, plane: Plane, ticks: int) -> None:
     axes.set(xlim=plane.extent[:2], ylim=plane.extent[2:])
     axes.set(xlabel=shorten(plane.names[0], 24), ylabel=shorten(plane.names[1]))
-    axes.locator_params(axis="x", nbins=ticks)
-    axes.locator_params(axis="y", nbins=5)
+    style.compact_ticks(axes.xaxis, ticks)
+    style.compact_ticks(axes.yaxis, 5)
 
 
 def _margins_height(margins: list[Margin], across: int = 2) -> float:
@@ -187,6 +189,7 @@ def _draw_margins(figure: FigureBase, margins: list[Margin], across: int = 2) ->
         band.set(color=SIMULATED, alpha=0.45, linewidth=0)
         line = axes.stairs(margin.real, margin.edges, color=REAL, lw=1.5)
         axes.set(xlabel=shorten(margin.name, 24), ylabel="" if place % across else "rows")
-        axes.locator_params(nbins=4)
-    labels = ["your table", "95% of simulated tables"]
+        style.compact_ticks(axes.xaxis, 4)
+        axes.yaxis.set_major_locator(MaxNLocator(3, integer=True, steps=[1, 2, 5, 10]))
+    labels = ["real table", "95% of simulated tables"]
     figure.legend([line, band], labels, loc="outside upper center", ncols=2)

@@ -1,7 +1,8 @@
 """Talking to a terminal. Users' text never passes through markup, and cannot carry escape codes."""
 
+import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,8 @@ if TYPE_CHECKING:
     from clustervet.selection.result import Selection
 
 _COMPILING = "Compiling for this machine. This happens once, and later runs start at once."
-_WIDEST = 110
+_NARROWEST, _WIDEST = 40, 110
+_IN_ASCII = str.maketrans({"−": "-", "–": "-", "±": "+/-", "…": "~"})
 
 
 def printable(text: str) -> str:
@@ -25,17 +27,40 @@ def tell(text: str) -> None:
 
 def show_summary(found: "Selection", report: Path) -> None:
     """The one-screen answer, on standard output."""
+    from clustervet.report.terminal import SCREEN_LINES, summary
+
+    width, height = _screen()
+    closing = [("Report", str(report))]
+    _show(summary(found, width, max(height - 1, SCREEN_LINES), closing), found.verdict)
+
+
+def show_topics(title: str, paragraphs: Sequence[tuple[str, str]]) -> None:
+    """A title, and each (topic, text), on standard output."""
+    from clustervet.report.terminal import topic_lines
+
+    _show("\n".join([title, "", *topic_lines(paragraphs, _screen()[0])]), title)
+
+
+def _screen() -> tuple[int, int]:
+    """Columns and lines. A file or a pipe gets the same layout wherever the command runs."""
+    if not sys.stdout.isatty():
+        return 100, 0
+    width, height = shutil.get_terminal_size()
+    return min(max(width, _NARROWEST), _WIDEST), height
+
+
+def _show(plain: str, title: str) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from clustervet.report.terminal import summary
-
     console = Console()
-    width = min(console.width, _WIDEST) if console.is_terminal else 100
-    plain = summary(found, width, [("Report", str(report))])
-    text = Text(plain.encode(console.encoding, "replace").decode(console.encoding))
-    text.stylize("bold", 0, len(found.verdict))
-    text.highlight_regex(r"(?m)^[A-Z][a-z]+ ", "cyan")
+    if not console.encoding.startswith("utf"):
+        plain = (
+            plain.translate(_IN_ASCII).encode(console.encoding, "replace").decode(console.encoding)
+        )
+    text = Text(plain)
+    text.highlight_regex(r"(?m)^[A-Z][a-z]+  ", "cyan")
+    text.stylize("bold", 0, len(title))
     console.print(text, soft_wrap=True)
 
 

@@ -1,8 +1,9 @@
-"""`clustervet demo`: five routes to K on one real table, then a table where the model is wrong.
+"""`clustervet demo`: five routes to K on one real table, then two tables that fool them.
 
 Every figure on the page is computed here, through the public interface.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.cluster import DBSCAN, KMeans
 from sklearn.datasets import load_breast_cancer, make_moons
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 
 from clustervet.checks.predictive import PredictiveCheck, predictive_check
@@ -22,6 +24,7 @@ from clustervet.metrics import silhouette_score
 from clustervet.report import figures
 from clustervet.report.page import render
 from clustervet.report.style import new_figure, styled
+from clustervet.selection import vetting
 from clustervet.selection.result import Selection
 from clustervet.selection.select import select
 
@@ -51,6 +54,19 @@ class Lesson:
     moon_silhouettes: dict[str, float]
     moon_folds: Validation
     moon_check: PredictiveCheck
+    blob: Selection  # one stretched Gaussian
+    blob_cuts: Selection  # the check of K-Means' clusters in it
+    blob_k_means: Validation
+
+    def outline(self) -> list[tuple[str, str]]:
+        """A line for each table, for the terminal."""
+        fault = "pass" if self.moon_check.passed else "fail"
+        cuts = self.blob_k_means.best_params["n_clusters"]
+        return [
+            ("Tumours", f"{self.found.verdict}. {self.found.evidence.reasons[0].text}"),
+            ("Moons", f"{self.moons.verdict}. Two Gaussians {fault} the predictive check."),
+            ("Blob", f"{self.blob.verdict}, though the silhouette asks for {cuts}."),
+        ]
 
 
 def work_through(progress: Callable[[str], None]) -> Lesson:
@@ -77,18 +93,27 @@ def work_through(progress: Callable[[str], None]) -> Lesson:
     scales = {"eps": [0.12, 0.15, 0.18, 0.21, 0.24], "min_samples": [4, 8]}
     dbscan = validate(DBSCAN(), train, scales, test=test, scores="silhouette")
     progress("Route 4 of 5: held-out likelihood")
-    one_split, folds = validate(mixture(), train, sizes, test=test), validate(mixture(), X, sizes)
+    with warnings.catch_warnings():  # overfitting is the lesson: at large K, components collapse
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        one_split = validate(mixture(), train, sizes, test=test)
+        folds = validate(mixture(), X, sizes)
     priors = {"weight_concentration_prior": [0.001, 0.01, 0.1, 1.0, 10.0, 100.0]}
     concentrations = validate(bayesian(), X, priors)
     progress("Route 5 of 5: the predictive check")
     dented = measured[_COLUMNS[1]] > 0
-    check, check_without_them = (predictive_check(mixture(2), rows) for rows in (X, X[dented]))
+    check = predictive_check(mixture(2), measured)
+    check_without_them = predictive_check(mixture(2), measured[dented])
     progress("Putting the routes together")
     diagnosis = tumours.target_names[tumours.target]
     found = select(measured.assign(diagnosis=diagnosis), columns=_COLUMNS)
     progress("The two moons")
     points, moon = make_moons(400, noise=0.06, random_state=0)
     moons = pd.DataFrame(points, columns=["x₁", "x₂"])
+    progress("A table with no groups")
+    cloud = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 500)
+    blob = pd.DataFrame(cloud, columns=moons.columns)
+    blob_k_means = validate(KMeans(n_init=3), blob, {"n_clusters": range(2, 7)})
+    cutter = KMeans(**blob_k_means.best_params, random_state=0)
     return Lesson(
         found=found,
         split_sizes=(len(train), len(test)),
@@ -111,6 +136,9 @@ def work_through(progress: Callable[[str], None]) -> Lesson:
         },
         moon_folds=validate(mixture(), moons, sizes),
         moon_check=predictive_check(mixture(2), moons),
+        blob=select(blob),
+        blob_cuts=vetting.check(blob, cutter),
+        blob_k_means=blob_k_means,
     )
 
 

@@ -3,22 +3,26 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from clustervet.checks.predictive import PredictiveCheck
-from clustervet.report import check_figures
+from clustervet.report import check_figures, wording
 from clustervet.report.style import (
     ACCENT,
     INK,
+    MARKERS,
     MUTED,
     PAPER,
     REAL,
     cloud_style,
+    compact_ticks,
     group_style,
     new_figure,
     shorten,
@@ -29,8 +33,8 @@ from clustervet.selection.result import Selection
 SCORES = {
     "bic": "BIC (lower is better)",
     "held_out": "Held-out log-likelihood a row (higher is better)",
-    "silhouette": "Silhouette (higher is better)",
-    "davies_bouldin": "Davies-Bouldin (lower is better)",
+    "silhouette": "Held-out silhouette (higher is better)",
+    "davies_bouldin": "Held-out Davies-Bouldin (lower is better)",
 }
 _HIGHER_IS_BETTER = {"held_out", "silhouette"}
 _MOST_POINTS = 6000
@@ -38,6 +42,8 @@ _MOST_PANELS = 6
 _MOST_BOXED = 10
 _MOST_GROUPS = 60  # past this, names and bars would only hide each other
 _LIVE_WEIGHT = 0.01
+_MAP_POINTS = np.array([280, 220])  # the least size of the map's axes
+_TAG_SHIFTS = sorted(product(range(-3, 4), repeat=2), key=lambda shift: math.hypot(*shift))
 
 
 def drawings(found: Selection) -> dict[str, Callable[[], Figure]]:
@@ -83,7 +89,10 @@ def map_figure(found: Selection) -> Figure:
         if points.shape[1] > 1:
             axes.set_yticks([])
     if 1 < found.k <= _MOST_GROUPS:
-        _name_groups(axes, points, labels, found.group_names)
+        tags = wording.group_tags(found.group_names)
+        _tag_groups(axes, points, labels, tags)
+        if tags != found.group_names and found.k <= _MOST_BOXED:
+            _explain_tags(figure, tags, found.group_names)
     return figure
 
 
@@ -108,10 +117,10 @@ def profile_figure(found: Selection) -> Figure:
     if not tall:
         shown, across, down = shown[:3], 1, min(len(shown), 3)
     figure = new_figure(down * (0.72 + 0.17 * found.k if tall else 1.35) + 0.1)
-    names = [shorten(name, 12) for name in found.group_names]
+    names = wording.group_tags(found.group_names)
     for place, column in enumerate(shown):
         axes = figure.add_subplot(down, across, place + 1)
-        axes.set_title(shorten(found.columns[column], 52 // across))
+        axes.set_title(shorten(found.columns[column], 48 // across))
         for group in range(found.k):
             style = group_style(group)
             ends = profiles.lower[group, column], profiles.upper[group, column]
@@ -119,7 +128,7 @@ def profile_figure(found: Selection) -> Figure:
             axes.plot(*(ends, (group, group))[::order], color=style["color"], lw=3, alpha=0.55)
             axes.plot(*(profiles.typical[group, column], group)[::order], **style, ms=5.5)
         along, between = (axes.xaxis, axes.yaxis)[:: 1 if tall else -1]
-        along.set_major_locator(MaxNLocator(3))
+        compact_ticks(along, 4)
         along.grid(True)
         step = math.ceil(found.k * (max(map(len, names)) + 1) / 50) if not tall else 1
         between.set_ticks(range(0, found.k, step), names[::step])
@@ -132,14 +141,17 @@ def profile_figure(found: Selection) -> Figure:
 
 @styled
 def score_figure(candidates: Sequence[dict[str, Any]], score: str) -> Figure:
-    """The best score of each family at each K, with its standard error."""
-    figure = new_figure(3.3)
+    """The best score of each family at each K. Bars are paired errors, where there are any."""
+    figure = new_figure(3.1)
     axes = figure.subplots()
     axes.set_title(SCORES[score])
     scored = _scored(candidates, score)
     best = max if score in _HIGHER_IS_BETTER else min
+    error = f"{score}_gap_se" if _scored(scored, f"{score}_gap_se") else f"{score}_se"
+    shown: list[Any] = []
     # A family keeps its colour from one figure to the next.
-    for place, family in enumerate(dict.fromkeys(record["family"] for record in candidates)):
+    families = dict.fromkeys(r["family"] for r in candidates if r["family"] != "one group")
+    for place, family in enumerate(families):
         records = [record for record in scored if record["family"] == family]
         curve = [
             best((r for r in records if r["k"] == k), key=lambda record: record[score])
@@ -147,24 +159,26 @@ def score_figure(candidates: Sequence[dict[str, Any]], score: str) -> Figure:
         ]
         if not curve:
             continue
-        ks, style = [record["k"] for record in curve], group_style(place)
-        errors = np.nan_to_num([record.get(f"{score}_se") or 0 for record in curve])
-        style["marker"] = "osD^v"[place % 5]
-        axes.errorbar(ks, [r[score] for r in curve], errors, label=family, elinewidth=1, **style)
+        style = group_style(place) | {"marker": MARKERS[place % len(MARKERS)], "elinewidth": 1}
+        ks, values = ([record[key] for record in curve] for key in ("k", score))
+        errors = np.nan_to_num([record.get(error) or 0 for record in curve])
+        shown.append(axes.errorbar(ks, values, errors, label=wording.family(curve[0]), **style))
         if score == "held_out" and len(trained := _scored(curve, "training")) > 1:
-            axes.plot(
-                *zip(*[(record["k"], record["training"]) for record in trained], strict=True),
-                color=style["color"],
-                ls=":",
-                label=f"{family}, on training rows",
-            )
+            ks, values = ([record[key] for record in trained] for key in ("k", "training"))
+            shown += axes.plot(ks, values, color=style["color"], ls="--", lw=1, label="training")
+    for record in [record for record in scored if record["family"] == "one group"]:
+        level, reach = record[score], record.get(error) or 0
+        axes.axhspan(level - reach, level + reach, color=MUTED, alpha=0.13, lw=0)
+        shown.append(axes.axhline(level, color=MUTED, ls=":", label="one group"))
     for record in [record for record in scored if record.get("chosen")][:1]:
         ring: dict[str, Any] = {"ms": 12, "mfc": "none", "mec": INK, "label": "chosen"}
-        axes.plot(record["k"], record[score], "o", **ring)
+        shown += axes.plot(record["k"], record[score], "o", **ring)
     axes.set_xlabel("K")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(axis="y")
-    figure.legend(loc="outside lower center", ncols=3, columnspacing=1, handlelength=1.5)
+    figure.legend(
+        handles=shown, loc="outside lower center", ncols=4, columnspacing=1, handlelength=1.4
+    )
     return figure
 
 
@@ -180,6 +194,8 @@ def weights_figure(weights: Sequence[float]) -> Figure:
     axes.plot(places[live:], np.zeros(len(weights) - live), "x", color=ACCENT, clip_on=False)
     axes.set_xlabel("component, largest first")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set_xlim(0.4, len(weights) + 0.6)
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(axis="y")
     return figure
@@ -201,27 +217,46 @@ def _histogram(axes: Axes, values: np.ndarray, labels: np.ndarray) -> None:
         above = below + np.histogram(values[labels == group], edges)[0]
         axes.stairs(above, edges, baseline=below, fill=True, color=group_style(group)["color"])
         below = above
-    axes.set_ylabel("rows drawn")
+    axes.set_ylabel("rows")
 
 
-def _name_groups(axes: Axes, points: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> None:
-    """Each name sits on a row of its group, so that colour is never the only cue."""
-    for group, name in enumerate(names):
+def _tag_groups(axes: Axes, points: np.ndarray, labels: np.ndarray, tags: Sequence[str]) -> None:
+    """So that colour is not the only cue, a tag sits on its group, or as near as others allow."""
+    crowded = len(tags) > _MOST_BOXED  # a tag on top would hide a whole small group
+    size = 7 if crowded else 9
+    box = size * np.array([0.72 * max(map(len, tags)) + 0.7, 1.7])  # in points
+    scale = _MAP_POINTS / np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)
+    taken = np.empty((0, 2))
+    for group, tag in enumerate(tags):
         members = points[(labels == group) & ~np.isnan(points).any(axis=1)]
         if not len(members):
             continue
         offsets = (members - np.median(members, axis=0)) / (members.std(axis=0) + 1e-300)
-        centre = members[np.argmin((offsets**2).sum(axis=1))]
-        box = {"boxstyle": "round,pad=0.22", "fc": PAPER, "ec": group_style(group)["color"]}
-        crowded = len(names) > _MOST_BOXED  # a box would hide a whole small group
+        row = members[np.argmin((offsets**2).sum(axis=1))]
+        centre = row if len(row) > 1 else np.array([row[0], 0.08 * axes.get_ylim()[1]])
+        shifts = np.array(_TAG_SHIFTS) * box * 0.55 + [0, 10 * crowded]
+        places = centre * scale + shifts
+        choice = (np.abs(places[:, None] - taken) < box).all(axis=2).any(axis=1).argmin()
+        taken = np.vstack([taken, places[choice]])
+        edge = group_style(group)["color"]
         axes.annotate(
-            shorten(name, 18),
-            (centre[0], centre[1] if len(centre) > 1 else 0.08 * axes.get_ylim()[1]),
-            (0, 10 * crowded),
+            shorten(tag),
+            tuple(centre),
+            tuple(shifts[choice]),
             textcoords="offset points",
             ha="center",
             va="center",
-            size=7.5 if crowded else 9,
+            size=size,
             weight="bold",
-            bbox=None if crowded else box | {"alpha": 0.85},
+            bbox={"boxstyle": "round,pad=0.2", "fc": PAPER, "ec": edge, "alpha": 0.85},
+            in_layout=False,
         )
+
+
+def _explain_tags(figure: Figure, tags: Sequence[str], names: Sequence[str]) -> None:
+    keys = [
+        Line2D([], [], ls="", label=f"{tag}: {shorten(name, 22)}", **group_style(group))
+        for group, (tag, name) in enumerate(zip(tags, names, strict=True))
+    ]
+    figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(keys) / 2))
+    figure.legend(handles=keys, loc="outside lower center", ncols=2, handletextpad=0, fontsize=9)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from clustervet.errors import InputError
+from clustervet.rows.base import Block
 from clustervet.selection import atomic
 from clustervet.selection.clustering import rounded, shown_labels
 from clustervet.selection.result import Selection
@@ -68,13 +69,11 @@ def _is_earlier_assignments(path: Path) -> bool:
 
 
 def _write_assignments(found: Selection, path: Path) -> None:
-    shown, done = shown_labels(found.group_names), 0
+    shown = shown_labels(found.group_names)
 
-    def added(values: np.ndarray) -> dict[str, np.ndarray]:
-        """Block by block, since whole columns in the file's types would be large."""
-        nonlocal done
-        span = slice(done, done := done + len(values))
+    def added(block: Block) -> dict[str, np.ndarray]:
+        span = slice(block.start, block.start + len(block.values))
         columns = shown[found.labels[span]], rounded(found.probability[span])
         return dict(zip(_ADDED, columns, strict=True))
 
-    write_assignments(found.table, path, added, columns=found.columns[:1])
+    write_assignments(found.table, path, added)

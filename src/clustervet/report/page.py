@@ -10,16 +10,25 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from clustervet import __version__, phrasing
+from clustervet import phrasing
 from clustervet.report import wording
 from clustervet.report.figures import drawings
 from clustervet.report.style import group_style, shorten, to_svg
 from clustervet.selection.profiles import typical_rows
 from clustervet.selection.result import Selection
+from clustervet.version import __version__
 
 # Whatever the table's size, the page stays small. result.json has the rest.
-_LIMITS = {"groups": 60, "profile": 30, "crosstabs": 6, "roles": 60, "candidates": 150}
-_GROUPS_ACROSS = 6  # as many as fit a printed page
+_ACROSS = 6  # as many columns of figures as fit a printed page
+_LIMITS = {
+    "across": _ACROSS,
+    "unfolded": 12,  # groups; past this, the long tables start folded
+    "groups": 60,
+    "profile": 30,
+    "crosstabs": 6,
+    "roles": 60,
+    "candidates": 150,
+}
 _TYPICAL_COLUMNS = 6
 _GLYPHS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼", "X": "×"}
 
@@ -67,12 +76,13 @@ def _environment() -> Environment:
         "fixed": _fixed,
         "shorten": shorten,
         "svg": _svg,
+        "unbroken": wording.unbroken,
     }
     environment.globals |= {
         "version": __version__,
         "wording": wording,
         "limits": _LIMITS,
-        "group_blocks": _group_blocks,
+        "runs": _runs,
         "colour": lambda label: group_style(label)["color"],
         "glyph": lambda label: _GLYPHS[group_style(label)["marker"]],
     }
@@ -93,17 +103,16 @@ def _with_error(value: float | None, error: float | None) -> str:
     return phrasing.with_error(math.nan if value is None else value, error)
 
 
-def _group_blocks(k: int) -> list[list[int]]:
-    """The groups, in runs of even length that each fit across a page."""
-    shown = np.arange(min(k, _LIMITS["groups"]))
-    return [run.tolist() for run in np.array_split(shown, math.ceil(len(shown) / _GROUPS_ACROSS))]
+def _runs(items: list[int]) -> list[list[int]]:
+    """`items`, in runs of even length that each fit across a page."""
+    return [run.tolist() for run in np.array_split(items, math.ceil(len(items) / _ACROSS))]
 
 
 def _typical_rows(found: Selection) -> tuple[list[str], list[TypicalRow]]:
     """The headings and the rows, as typed: an identifier if there is one, then telling columns."""
     sample = found.sample
     missing = np.isnan(sample.values).sum(axis=1)
-    count = 3 if found.k <= _GROUPS_ACROSS else 1
+    count = 3 if found.k <= _ACROSS else 1
     chosen = typical_rows(
         found.embedded, sample.labels, missing, min(found.k, _LIMITS["groups"]), count
     )

@@ -14,7 +14,9 @@ from typing import Any, ParamSpec, TypeVar
 
 import matplotlib
 from cycler import cycler
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -42,6 +44,9 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.titlelocation": "left",
     "axes.titlesize": 10,
+    "axes.titley": 1.0,  # spares a search for the title's place
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "figure.facecolor": PAPER,
     "font.size": 10,
     "grid.color": GRID,
@@ -49,6 +54,8 @@ _SETTINGS: dict[Any, Any] = {
     "legend.frameon": False,
     "lines.linewidth": 1.6,
     "lines.markersize": 4.5,
+    "savefig.bbox": None,
+    "svg.image_inline": True,
     "svg.fonttype": "none",
     "svg.hashsalt": "clustervet",
     "text.color": INK,
@@ -101,10 +108,32 @@ def cloud_style(n_points: int) -> dict[str, Any]:
     return {"s": size, "alpha": 0.8 if n_points < 1000 else 0.6, "lw": 0, "rasterized": True}
 
 
+def compact_ticks(axis: Axis, most: int) -> None:
+    """For a narrow panel: at most `most` intervals, fewer for long numbers, and 20k for 20000."""
+    low, high = axis.get_view_interval()
+    span, reach = abs(high - low), max(abs(low), abs(high))
+    if span >= 10_000 and reach < 10 * span:
+        axis.set_major_formatter(EngFormatter(sep="", usetex=False, useMathText=False))
+    elif reach > 1000 * span or span < 0.01:
+        most = 2
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]))
+
+
 def shorten(label: str, most: int = 28) -> str:
     """`label` on one line, cut in the middle if it is longer than `most`."""
     label = "".join(character if character.isprintable() else " " for character in label)
     return label if len(label) <= most else f"{label[: most - 9]}…{label[-8:]}"
+
+
+def _lay_out(figure: Figure) -> None:
+    """Fix the layout once. Left to itself, `savefig` would draw everything twice to find it."""
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if not axis.get_label_text():
+                axis.set_label_coords(0.5, 0.5)  # placing even an empty label measures every tick
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
 
 
 @styled
@@ -113,6 +142,8 @@ def to_svg(figure: Figure, transparent: bool = True) -> str:
     out = io.StringIO()
     with warnings.catch_warnings():  # the browser draws the text, from fonts of its own
         warnings.filterwarnings("ignore", "Glyph .* missing from")
+        engine = figure.get_layout_engine()
+        _lay_out(figure)
         figure.savefig(
             out,
             format="svg",
@@ -120,6 +151,7 @@ def to_svg(figure: Figure, transparent: bool = True) -> str:
             facecolor="none" if transparent else PAPER,
             metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]),
         )
+        figure.set_layout_engine(engine)
     svg = out.getvalue()
     svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1, flags=re.DOTALL)
     prefix = "f" + hashlib.sha256(svg.encode()).hexdigest()[:6]

@@ -1,33 +1,74 @@
 """The answer as plain text that fits one screen and leads with the verdict."""
 
 import textwrap
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+import numpy as np
 from rich.cells import cell_len, set_cell_size
 
+from clustervet.checks.predictive import PredictiveCheck
 from clustervet.phrasing import counted, listed
 from clustervet.report import wording
 from clustervet.report.console import printable
 from clustervet.selection.result import Selection
 
-_MOST_GROUPS = 10
-_MOST_NOTES = 3
-_MOST_ROLES = 12
+SCREEN_LINES = 23  # and one for the prompt
 _LONGEST_NAME = 36
 _MARGIN = 9
 
 
-def summary(found: Selection, width: int = 100, closing: Sequence[tuple[str, str]] = ()) -> str:
+class _Detail(NamedTuple):
+    """How many of each thing are shown."""
+
+    groups: int = 12
+    reasons: int = 3
+    alternatives: int = 3
+    names: int = 8  # in one list of columns
+    kinds: int = 8  # of unused columns
+    notes: int = 4
+
+
+# What is given up to fit the screen, the least missed first. The report has it all.
+_ECONOMIES = [
+    {"groups": 8},
+    {"reasons": 2},
+    {"names": 4, "alternatives": 2},
+    {"groups": 6, "notes": 2},
+    {"reasons": 1},
+    {"names": 3, "alternatives": 1, "kinds": 5},
+    {"groups": 4, "notes": 1},
+    {"names": 2, "kinds": 3},
+]
+
+
+def summary(
+    found: Selection,
+    width: int = 100,
+    height: int = SCREEN_LINES,
+    closing: Sequence[tuple[str, str]] = (),
+) -> str:
     """The verdict, the groups and the reasons. `closing` adds (topic, text) lines at the end."""
-    extent = wording.extent(found)
+    extent, detail = wording.extent(found), _Detail()
     gap = max(width - cell_len(found.verdict) - cell_len(extent), 3)
-    lines = [found.verdict + " " * gap + extent, ""]
-    if found.k > 1:
-        lines += [*_group_table(found, width), ""]
-    previous = None
-    for topic, text in [*_paragraphs(found), *closing]:
+    for economy in [{}, *_ECONOMIES]:
+        detail = detail._replace(**economy)
+        lines = [found.verdict + " " * gap + extent, ""]
+        if found.k > 1:
+            lines += [*_group_table(found, width, detail.groups), ""]
+        lines += topic_lines([*_paragraphs(found, detail), *closing], width)
+        if len(lines) <= height:
+            break
+    return "\n".join(lines)
+
+
+def topic_lines(paragraphs: Sequence[tuple[str, str]], width: int) -> list[str]:
+    """Each text wrapped beside its topic, which is not repeated."""
+    lines, previous = [], None
+    for topic, text in paragraphs:
         lines += textwrap.wrap(
-            printable(text),
+            wording.unbroken(printable(text)),
             width,
             initial_indent=("" if topic == previous else topic).ljust(_MARGIN),
             subsequent_indent=" " * _MARGIN,
@@ -35,39 +76,54 @@ def summary(found: Selection, width: int = 100, closing: Sequence[tuple[str, str
             break_on_hyphens=False,
         )
         previous = topic
-    return "\n".join(lines)
+    return [line.replace("\N{NO-BREAK SPACE}", " ") for line in lines]
 
 
-def _paragraphs(found: Selection) -> list[tuple[str, str]]:
+def _paragraphs(found: Selection, detail: _Detail) -> Iterator[tuple[str, str]]:
     evidence = found.evidence
-    paragraphs = [("Why", reason.text) for reason in evidence.reasons[:_MOST_NOTES]]
-    paragraphs += [("Advice", text) for text in wording.advice(found)]
-    paragraphs += [
-        ("Also", f"({number}) {other}")
-        for number, other in enumerate(found.alternatives[:_MOST_NOTES], 1)
-    ]
-    if check := evidence.predictive:
-        largest = [] if check.passed or check.negligible else check.findings[:1]
-        paragraphs.append(("Check", " ".join(map(str, [check.summary, *largest]))))
-    roles = wording.columns_by_role(found)
-    for topic, wanted in [("Used", True), ("Unused", False)]:
-        kinds = [
-            f"{listed(names, 8)} ({why})" for (used, why), names in roles.items() if used == wanted
-        ]
-        if len(kinds) > _MOST_ROLES:
-            kinds[_MOST_ROLES:] = ["result.json lists the rest"]
-        if kinds:
-            paragraphs.append((topic, "; ".join(kinds)))
-    notes = found.notes
-    if len(notes) > _MOST_NOTES + 1:
-        notes = [*notes[:_MOST_NOTES], f"The report has {len(notes) - _MOST_NOTES} more notes."]
+    yield from (("Why", reason.text) for reason in evidence.reasons[: detail.reasons])
+    yield from (("Advice", text) for text in wording.advice(found))
+    for number, other in enumerate(found.alternatives[: detail.alternatives], 1):
+        yield "Also", str(other) if found.labels_given else f"({number}) {other}"
+    if evidence.predictive:
+        yield "Check", _check(evidence.predictive)
+    logged = np.count_nonzero(found.model.preparation.transform.curvature)
+    unskewed = f"; {logged:,} of them on a log scale" if logged else ""
+    yield "Used", _names(found.columns, detail.names) + unskewed
+    if unused := _unused(found, detail):
+        yield "Unused", unused
+    notes = found.table.notes if found.k > 1 else found.notes  # else the groups tell of empty rows
+    if rest := notes[detail.notes :]:
+        notes = [*notes[: detail.notes], f"The report has {counted(len(rest), 'more note')}."]
     if notes:
-        paragraphs.append(("Note", " ".join(notes)))
-    return paragraphs
+        yield "Note", " ".join(notes)
 
 
-def _group_table(found: Selection, width: int) -> list[str]:
-    shown = range(found.k if found.k <= _MOST_GROUPS else _MOST_GROUPS - 1)
+def _check(check: PredictiveCheck) -> str:
+    if check.passed or check.negligible or not check.findings or not check.findings[0].columns:
+        return check.summary
+    return f"{check.summary.removesuffix('.')}, most in {_names(check.findings[0].columns, 3)}."
+
+
+def _unused(found: Selection, detail: _Detail) -> str:
+    by_reason = defaultdict(list)
+    # Reasons that a user might not guess come first, so that they are the last to be cut.
+    for role in sorted(found.roles, key=lambda role: role.is_obvious):
+        if not role.used:
+            form = (f"{role.kind}: ", "") if role.is_obvious else ("", f" ({role.reason})")
+            by_reason[form].append(role.name)
+    kinds = [_names(names, detail.names).join(form) for form, names in by_reason.items()]
+    if rest := sum(map(len, list(by_reason.values())[detail.kinds :])):
+        kinds[detail.kinds :] = [f"and {rest:,} more"]
+    return "; ".join(kinds)
+
+
+def _names(names: Sequence[str], most: int) -> str:
+    return listed([_clip(name, _LONGEST_NAME) for name in names], most)
+
+
+def _group_table(found: Selection, width: int, most: int) -> list[str]:
+    shown = range(found.k if found.k <= most else most - 1)
     checks = [found.group_check(group) for group in shown]
     names = [_clip(printable(found.group_names[group]), _LONGEST_NAME) for group in shown]
     columns = [["group", *names], ["rows", *(f"{found.sizes[group]:,}" for group in shown)]]
@@ -80,23 +136,35 @@ def _group_table(found: Selection, width: int) -> list[str]:
         "  ".join(["", set_cell_size(name, widths[0]), *map(str.rjust, cells, widths[1:]), ""])
         for name, *cells in zip(*columns, strict=True)
     ]
-    room = max(width - cell_len(starts[0]), 30)
+    room = max(width - cell_len(starts[0]), 20)
     traits = ["what sets it apart", *(_traits(found, group, room) for group in shown)]
     lines = [start + text for start, text in zip(starts, traits, strict=True)]
-    if rest := found.k - len(shown):
-        rows = counted(found.sizes[len(shown) :].sum(), "row")
-        lines.append(f"  and {rest} more groups, with {rows}")
-    if found.noise_rows:
-        lines.append(f"  and {counted(found.noise_rows, 'row')} in no group (labelled -1)")
+    rest = []
+    if hidden := found.k - len(shown):
+        rest.append(f"{hidden} more groups, with {counted(found.sizes[len(shown) :].sum(), 'row')}")
+    for size, which in [
+        (found.noise_rows, "in no group"),
+        (found.labelling.unusable_rows, "with no number"),
+    ]:
+        if size:
+            rest.append(f"{counted(size, 'row')} {which}")
+    if rest:
+        labelled = " (labelled -1)" * (len(rest) > bool(hidden))
+        lines.append(f"  and {'; '.join(rest)}{labelled}")
     return lines
 
 
 def _traits(found: Selection, group: int, room: int) -> str:
-    """As many whole traits as fit, and always the first."""
-    texts = [printable(str(trait)) for trait in found.profiles.traits[group]]
-    while len(texts) > 1 and cell_len(", ".join(texts)) > room:
+    """The first trait with its figures if they fit, and as many others as fit without theirs."""
+    traits = found.profiles.traits[group]
+    if not traits:
+        return "no single column"
+    texts = [printable(f"{trait.kind} {trait.column}") for trait in traits]
+    if cell_len(first := printable(str(traits[0]))) <= room:
+        texts[0] = first
+    while len(texts) > 1 and cell_len("; ".join(texts)) > room:
         texts.pop()
-    return ", ".join(texts) or "no single column"
+    return _clip("; ".join(texts), room)
 
 
 def _clip(text: str, room: int) -> str:

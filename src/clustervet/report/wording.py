@@ -1,13 +1,20 @@
 """The sentences that the terminal and the page share."""
 
+import re
 from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count, islice, product
+from string import ascii_uppercase
+from typing import Any
 
-from clustervet import __version__
 from clustervet.phrasing import counted, listed
 from clustervet.selection.result import Selection
+from clustervet.version import __version__
 
+_RELATION = re.compile(r" ([±=<>]) (?=[−\d])")
+_LONGEST_TAG = 3
 _MEANINGS = {
-    "separated": "Nearly empty space lies between the groups, so few rows are in doubt.",
+    "separated": "The groups stand apart from each other, so few rows are in doubt.",
     "overlapping": "The groups are real, but they run into each other: a row near a border "
     "could belong to either side.",
     "none": "These rows are best described as one group. Any method can still cut them into "
@@ -19,11 +26,37 @@ _MEANING_OF_EMPTY_CUTS = (
 )
 
 
+_FAMILIES = {
+    "gaussian": "Gaussian",
+    "student": "Student-t",
+    "k-means": "K-Means",
+    "dbscan": "DBSCAN",
+}
+
+
+def family(record: dict[str, Any]) -> str:
+    """A candidate's family, as it is printed."""
+    return _FAMILIES.get(record["family"], record["family"])
+
+
 def meaning(found: Selection) -> str:
     """What the verdict means, for a reader who knows no statistics."""
     if found.structure == "none" and found.k > 1:
         return _MEANING_OF_EMPTY_CUTS
     return _MEANINGS[found.structure]
+
+
+def unbroken(text: str) -> str:
+    """`text` in which no line ends inside `0.7 ± 0.1` or `p < 0.05`."""
+    return _RELATION.sub("\N{NO-BREAK SPACE}\\1\N{NO-BREAK SPACE}", text)
+
+
+def group_tags(names: Sequence[str]) -> list[str]:
+    """What figures call the groups: their names if all are short, or else A, B, ... AA, AB."""
+    if max(map(len, names)) <= _LONGEST_TAG:
+        return list(names)
+    letters = ("".join(tag) for n in count(1) for tag in product(ascii_uppercase, repeat=n))
+    return list(islice(letters, len(names)))
 
 
 def extent(found: Selection) -> str:
@@ -42,12 +75,16 @@ def columns_by_role(found: Selection) -> dict[tuple[bool, str], list[str]]:
 def advice(found: Selection) -> list[str]:
     """Groups that should be joined or divided."""
     names, evidence = found.group_names, found.evidence
-    pairs = [f"{names[first]} and {names[second]}" for first, second in evidence.merges]
-    parts = [f"{names[group]} into {count}" for group, count in evidence.splits]
+    unions: list[set[int]] = []
+    for pair in map(set, evidence.merges):
+        touched = [union for union in unions if union & pair]
+        unions = [union for union in unions if union not in touched] + [pair.union(*touched)]
+    joins = [listed([names[g] for g in union], 8) for union in sorted(map(sorted, unions))]
+    parts = [f"{names[group]} into {size}" for group, size in evidence.splits]
     return [
         f"{opening} {'; '.join(items[:8])}{'; and more' if len(items) > 8 else ''}."
         for opening, items in [
-            ("No real border lies between these groups, so consider joining", pairs),
+            ("With no real border between them, consider joining", joins),
             ("There are groups within groups: consider dividing", parts),
         ]
         if items
@@ -67,11 +104,12 @@ def methods(found: Selection) -> str:
     if evidence.searched_rows < rows - found.labelling.unusable_rows:
         sentences.append(f"The analysis ran on {evidence.searched_rows:,} of the observations.")
     if evidence.candidates:
-        families = list(dict.fromkeys(record["family"] for record in evidence.candidates))
+        families = list(dict.fromkeys(family(record) for record in evidence.candidates))
         ks = [record["k"] for record in evidence.candidates]
         sentences.append(
             f"We compared {counted(len(ks), 'candidate model')} ({listed(families, 12)}) "
-            f"with K from {min(ks)} to {max(ks)}."
+            f"with K from {min(ks)} to {max(ks)}. Groups were accepted only where gaps parted "
+            "them, or where a mixture clearly outscored a flexible one-group model by BIC."
         )
     outcome = f"{found.k} {found.structure} groups"
     if found.structure == "none":
@@ -88,6 +126,6 @@ def methods(found: Selection) -> str:
     if check := evidence.predictive:
         sentences.append(
             "In a predictive check against held-out observations, the model "
-            f"{'was not rejected' if check.passed else 'was rejected'} (p = {check.p_value:.2g})."
+            f"{'was not rejected' if check.passed else 'was rejected'} ({check.p_text})."
         )
     return " ".join(sentences)

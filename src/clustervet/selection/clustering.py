@@ -97,8 +97,8 @@ class Clustering:
 
         table, assigner, unfamiliar = open_table(data), self._assigner(), []
 
-        def added(values: np.ndarray) -> dict[str, np.ndarray]:
-            columns = assigner.of_values(values)
+        def added(block: Block) -> dict[str, np.ndarray]:
+            columns = assigner.of_block(block)
             unfamiliar.append(int(columns["unfamiliar"].sum()))
             return columns | {"probability": rounded(columns["probability"])}
 
@@ -163,11 +163,8 @@ class _Assigner:
     shown: np.ndarray
 
     def of_block(self, block: Block) -> dict[str, np.ndarray]:
-        return self.of_values(block.values)
-
-    def of_values(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        labels, probability = self.model.assign(values)
-        unfamiliar = self.familiarity.unfamiliar(self.model, values)
+        labels, probability = self.model.assign(block.values)
+        unfamiliar = self.familiarity.unfamiliar(self.model, block.values)
         return dict(zip(self.COLUMNS, (self.shown[labels], probability, unfamiliar), strict=True))
 
 

@@ -11,6 +11,7 @@ from clustervet.tables.table import Table
 
 _MOST_COLUMNS = 40
 _MOST_LEVELS = 8
+_WEAKEST_LINK = 0.2
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,12 @@ class CrossTab:
     levels: list[str]
     counts: np.ndarray  # (groups, levels)
     association: float  # Cramér's V: 0 for none, 1 when one determines the other
+    # For each group, its commonest levels and their shares. Only if there are too many to tabulate.
+    commonest: list[list[tuple[str, float]]]
+
+    @property
+    def is_linked(self) -> bool:
+        return self.association >= _WEAKEST_LINK
 
 
 def cross_tabulate(
@@ -47,7 +54,13 @@ def _tabulate(name: str, cells: list[str], labels: np.ndarray, k: int) -> CrossT
             shown[len(levels)] = rest.sum(axis=1)
             levels.append(title)
     table = np.array(list(shown.values()), np.int64).reshape(len(levels), k).T
-    return CrossTab(name, levels, table, _cramers_v(counts[:, :-1]))
+    commonest = [_commonest([*places], row) for row in counts if len(by_count) > _MOST_LEVELS]
+    return CrossTab(name, levels, table, _cramers_v(counts[:, :-1]), commonest)
+
+
+def _commonest(levels: list[str], counts: np.ndarray) -> list[tuple[str, float]]:
+    leading = np.argsort(-counts, kind="stable")[:3]
+    return [(levels[i] or "(missing)", counts[i] / counts.sum()) for i in leading if counts[i]]
 
 
 def _cramers_v(counts: np.ndarray) -> float:

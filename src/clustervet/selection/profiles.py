@@ -27,7 +27,7 @@ class Trait:
     detail: str
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.column} ({self.detail})"
+        return f"{self.kind} {self.column}: {self.detail}"
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,13 @@ class Profiles:
     lower: np.ndarray  # the first quartile
     upper: np.ndarray  # the third quartile
     contrast: np.ndarray  # P(above a row of another group) − P(below it)
-    spread: np.ndarray  # (columns,) a group's usual width, which says how many digits to show
+    spread: np.ndarray  # (3, columns) for `lower`, `typical` and `upper`: how many digits to show
     traits: list[list[Trait]]  # for each group, strongest first
+
+    def texts(self, group: int, column: int) -> list[str]:
+        """The lower, typical and upper values, as they are printed."""
+        values = (each[group, column] for each in (self.lower, self.typical, self.upper))
+        return list(map(figure, values, self.spread[:, column]))
 
     def telling_columns(self, most: int) -> list[int]:
         """Up to `most` columns, those that tell the groups apart best coming first."""
@@ -66,7 +71,7 @@ def profile_groups(
                 found.append(columns[index].trait(names[index], group, shift, reach))
         traits.append(found)
     lower, typical, upper = np.stack([column.summaries for column in columns], axis=-1)
-    spread = np.array([column.spread for column in columns])
+    spread = np.array([column.spread for column in columns]).T
     return Profiles(typical, lower, upper, contrast, spread, traits)
 
 
@@ -101,7 +106,10 @@ class _Column:
         parts = np.split(self.values[by_group], np.cumsum(self.sizes)[:-1])
         self.summaries = np.array([self._summarise(part) for part in parts]).T  # (3, k)
         widths = self.summaries[2] - self.summaries[0]
-        self.spread = float(np.median(widths[widths > 0])) if (widths > 0).any() else 0.0
+        width = float(np.median(widths[widths > 0])) if (widths > 0).any() else 0.0
+        # A quartile needs no more decimals than the cells have, and a mean only one more.
+        finest = _last_decimal(self.values) * np.array([20, 2 if self.has_few_values else 20, 20])
+        self.spread = np.maximum(width, finest)
 
     def contrast(self, ranks: np.ndarray) -> np.ndarray:
         """Cliff's delta of each group against the rest, from its rank sum."""
@@ -110,11 +118,11 @@ class _Column:
         return (2 * wins - pairs) / np.maximum(pairs, 1)
 
     def trait(self, name: str, group: int, shift: float, reach: float) -> Trait:
-        lower, typical, upper = (figure(v, self.spread) for v in self.summaries[:, group])
+        lower, typical, upper = map(figure, self.summaries[:, group], self.spread)
         if abs(shift) < _WEAKEST_CONTRAST:
             kind: TraitKind = "extreme" if reach > 0 else "middling"
             return Trait(name, kind, float(abs(reach)), f"half within {lower} to {upper}")
-        others = figure(self._summarise(self.values[self.labels != group])[1], self.spread)
+        others = figure(self._summarise(self.values[self.labels != group])[1], self.spread[1])
         kind = "high" if shift > 0 else "low"
         return Trait(name, kind, float(abs(shift)), f"{typical} against {others}")
 
@@ -124,6 +132,11 @@ class _Column:
         places = np.array([0.25, 0.5, 0.75]) * (len(ordered) - 1)
         lower, median, upper = np.interp(places, np.arange(len(ordered)), ordered)
         return lower, ordered.mean() if self.has_few_values else median, upper
+
+
+def _last_decimal(values: np.ndarray) -> float:
+    """1 for whole numbers, 0.1 for tenths, and so on, or 0 for numbers with many decimals."""
+    return next((10.0**-p for p in range(4) if (values.round(p) == values).all()), 0.0)
 
 
 def _middle_ranks(values: np.ndarray) -> np.ndarray:

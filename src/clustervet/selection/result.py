@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,6 +38,7 @@ class Selection(Clustering):
     labelling: Labelling
     offers: Sequence[Offer] = ()
     labels_given: bool = False  # by the user, to `check`
+    label_column: str | None = None  # the column that held them
 
     @property
     def labels(self) -> np.ndarray:
@@ -68,7 +69,7 @@ class Selection(Clustering):
         """What was skipped, counted as missing or left unlabelled."""
         notes = list(self.table.notes)
         if empty := self.labelling.unusable_rows:
-            notes.append(f"Labelled -1 for having no number to go by: {counted(empty, 'row')}.")
+            notes.append(f"{counted(empty, 'row')} had no number to go by, and got the label -1.")
         return notes
 
     @cached_property
@@ -99,9 +100,10 @@ class Selection(Clustering):
     @cached_property
     def crosstabs(self) -> list[CrossTab]:
         """The groups against each category that was set aside."""
-        if self.k == 1 or not any(r.kind == "category" and not r.used for r in self.roles):
+        roles = [r for r in self.roles if r.kind == "category" and r.name != self.label_column]
+        if self.k == 1 or all(role.used for role in roles):
             return []
-        return cross_tabulate(self.sampled_cells, self.sample.labels, self.k, self.roles)
+        return cross_tabulate(self.sampled_cells, self.sample.labels, self.k, roles)
 
     def group_check(self, label: int) -> GroupCheck:
         """One group's stability, silhouette and nearest neighbour, where they were measured."""
@@ -185,7 +187,9 @@ class Alternative:
         return self.take().save(path)
 
     def __repr__(self) -> str:
-        return f"{counted(self.k, 'group')}: {self.reason}"
+        return (
+            f"{counted(self.k, 'group')}{',' if self.reason[:1].islower() else '.'} {self.reason}"
+        )
 
 
 def build_selection(
@@ -198,6 +202,7 @@ def build_selection(
     alternatives: Sequence[Offer] = (),
     labels: np.ndarray | None = None,
     group_names: Sequence[object] | None = None,
+    label_column: str | None = None,
 ) -> Selection:
     """Assign all the rows of `table`, or take the `labels` given, and learn what is familiar."""
     columns = [role.name for role in roles if role.used]
@@ -212,8 +217,12 @@ def build_selection(
         familiarity=Familiarity.learn(model, labelling.sample.values),
         seed=seed,
         table=table,
-        roles=list(roles),
+        roles=[
+            replace(role, reason="the labels under test") if role.name == label_column else role
+            for role in roles
+        ],
         labelling=labelling,
         offers=tuple(alternatives),
         labels_given=labels is not None,
+        label_column=label_column,
     )

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from clustervet import __version__
 from clustervet.checks.predictive import PredictiveCheck
 from clustervet.errors import InputError
 from clustervet.selection import atomic
@@ -18,6 +17,7 @@ from clustervet.selection.clustering import Clustering
 from clustervet.selection.evidence import Border, Evidence, GroupCheck, Index, Reason, Structure
 from clustervet.selection.familiarity import Familiarity
 from clustervet.selection.model import Model
+from clustervet.version import __version__
 
 if TYPE_CHECKING:
     from clustervet.selection.result import Selection

@@ -4,7 +4,7 @@ Counts add up across parts, so a cell weighs the same wherever in the table it l
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustervet.errors import InputError
+from clustervet.phrasing import counted, listed
 from clustervet.tables import limits
 from clustervet.tables.cells import Plain, Style, as_text, plain_numbers, spell, tidy
 from clustervet.tables.spelling import Form, spelling
@@ -193,7 +194,9 @@ def _stray_note(name: str, census: Census, unit: str) -> list[str]:
     if not strays:
         return []
     places = [f"{quoted(cell)} in row {row + 1:,}" for row, cell in census.first(strays)]
-    return [_missing_note(census.total(strays), f"of {quoted(name)} with no number", places)]
+    count = census.total(strays)
+    where = ": " + listed(places + ["others"] * (count > len(places)))
+    return [_missing_note(count, f"of {quoted(name)} with no number", where)]
 
 
 def _marker_notes(censuses: dict[str, Census]) -> list[str]:
@@ -203,20 +206,18 @@ def _marker_notes(censuses: dict[str, Census]) -> list[str]:
         for form in census.forms("marker"):
             counts[form.label] += census.counts[form]
             places[form.label] += [(row, name) for row, _ in census.examples[form]]
-    return [
-        _missing_note(
-            count,
-            f"marked {quoted(marker)}",
-            [f"row {row + 1:,} of {quoted(name)}" for row, name in sorted(places[marker])],
-        )
-        for marker, count in counts.items()
-    ]
+    notes = []
+    for marker, count in counts.items():
+        where = ": " + listed([f"row {r + 1:,} of {quoted(n)}" for r, n in sorted(places[marker])])
+        if count > _EXAMPLES:
+            names = list(dict.fromkeys(quoted(name) for _, name in places[marker]))
+            where = f", in {listed(names) if len(names) < 3 else counted(len(names), 'column')}"
+        notes.append(_missing_note(count, f"marked {quoted(marker)}", where))
+    return notes
 
 
-def _missing_note(count: int, which: str, places: Sequence[str]) -> str:
-    subject = f"1 cell {which} counts" if count == 1 else f"{count:,} cells {which} count"
-    more = " and others" if count > _EXAMPLES else ""
-    return f"{subject} as missing: {', '.join(places[:_EXAMPLES])}{more}."
+def _missing_note(count: int, which: str, where: str) -> str:
+    return f"{counted(count, 'cell')} {which} count{'s' * (count == 1)} as missing{where}."
 
 
 def quoted(text: str, most: int = 60) -> str:

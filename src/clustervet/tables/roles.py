@@ -35,6 +35,7 @@ class ColumnRole:
     reason: str
     kind: str
     levels: int = 0  # distinct values among the sampled rows
+    is_obvious: bool = True  # whether `kind` says enough, where there is no room for `reason`
 
 
 def choose_columns(table: Table, columns: Any = None, exclude: Any = None) -> list[ColumnRole]:
@@ -108,7 +109,8 @@ def _number_role(
         kind, reason = meaning(levels, name if sample.named else None, n_rows)
     if column.remark:
         reason = f"{column.remark}, and the rest count as missing"
-    return ColumnRole(name, kind in _USED_KINDS, reason, kind, n_levels)
+    is_obvious = kind != "sparse" and not column.remark
+    return ColumnRole(name, kind in _USED_KINDS, reason, kind, n_levels, is_obvious)
 
 
 def _other_role(name: str, column: Column, sample: Table) -> ColumnRole:
@@ -129,17 +131,17 @@ def _other_role(name: str, column: Column, sample: Table) -> ColumnRole:
         kind, reason = "category", f"text: {n_levels} categories"
     else:
         kind, reason = "text", "text"
-    return ColumnRole(name, False, reason, kind, n_levels)
+    return ColumnRole(name, False, reason, kind, n_levels, is_obvious=not column.remark)
 
 
 def _override(role: ColumnRole, asked: set[str] | None, excluded: set[str]) -> ColumnRole:
     if role.name in excluded:
-        return replace(role, used=False, reason="excluded on request")
+        return replace(role, used=False, reason="excluded on request", is_obvious=False)
     if asked is None or role.kind in ("constant", "empty"):
         return role
     if role.name not in asked:
-        return replace(role, used=False, reason="not among the columns asked for")
-    return replace(role, used=True, reason=f"asked for ({role.reason})")
+        return replace(role, used=False, reason="not asked for", is_obvious=False)
+    return replace(role, used=True, reason=f"asked for: {role.reason}")
 
 
 def _set_aside_lone_codes(roles: list[ColumnRole], levels: dict[int, Levels]) -> None:
@@ -177,7 +179,7 @@ def _set_aside_redundant(
         names = _listing([quoted(roles[used[other]].name) for other in others])
         reason = f"redundant: it follows from {names}"
         roles[used[place]] = replace(
-            roles[used[place]], used=False, reason=reason, kind="redundant"
+            roles[used[place]], used=False, reason=reason, kind="redundant", is_obvious=False
         )
 
 

@@ -1,9 +1,8 @@
 """The input's own cells with new columns beside them, streamed to CSV or Parquet."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from itertools import chain
+from contextlib import nullcontext
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,84 +10,69 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clustervet.errors import InputError
-from clustervet.rows.pool import thread_map
+from clustervet.rows.base import Block
+from clustervet.rows.pool import thread_count, thread_map
 from clustervet.tables.cells import as_text, holds_any, is_number, joined_bytes, spell, tidy
 from clustervet.tables.names import unique_names
 from clustervet.tables.parts import Batch, stack_numbers
 from clustervet.tables.table import Table, refuse_infinite
 
-Added = Mapping[str, Any]  # a name, and an array with one value a row
-
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
+_MOST_BATCHES_AT_ONCE = 8  # each takes some 60 MB while it becomes text
 
 
 def write_assignments(
     table: Table,
-    destination: str | os.PathLike[str] | IO[bytes],
-    added: Added | Callable[[np.ndarray], Added],
+    destination: Path | IO[bytes],
+    added: Callable[[Block], Mapping[str, Any]],
     *,
     columns: Sequence[str] = (),
     among: Sequence[str] | None = None,
-    parquet: bool | None = None,
-) -> list[str]:
-    """Write every row of `table`, in order, and return the names that the added columns got.
+) -> None:
+    """Write every row of `table`, in order, followed by the columns that `added` makes for it.
 
-    `added` holds whole columns, or is a function that makes them for one block from the values
-    of `columns` (matched as by `Table.numbers`). A name that the table has already gets a suffix.
-    A path takes Parquet if it ends in .parquet. Callers pass a draft, to be renamed when whole.
+    `added` gets the values of `columns` (matched as by `Table.numbers`), a block at a time and
+    from several threads. A name that the table has already gets a suffix. A path takes Parquet
+    if it ends in .parquet. Callers pass a draft, to be renamed when whole.
     """
-    batches = _with_added(table, added, columns, among)
-    first = next(batches)  # a fault in the input shows before anything is written
-    new_names = unique_names(list(first[1]), taken=table.names)
-    rows = (cells + list(more.values()) for cells, more in chain([first], batches))
-    if parquet is None:
-        parquet = isinstance(destination, str | os.PathLike) and (
-            Path(destination).suffix.lower() == ".parquet"
-        )
-    with _opened(destination, table.paths) as stream:
-        if parquet:
-            _write_parquet(stream, table.names + new_names, rows)
-        else:
-            _write_csv(stream, (table.headers or table.names) + new_names, rows)
-    return new_names
+    styles = table.styles(columns, among) if columns else []
+    parquet = isinstance(destination, Path) and destination.suffix.lower() == ".parquet"
 
-
-def _with_added(
-    table: Table,
-    added: Added | Callable[[np.ndarray], Added],
-    columns: Sequence[str],
-    among: Sequence[str] | None,
-) -> Iterator[tuple[Batch, dict[str, pa.Array]]]:
-    if callable(added):
-        styles = table.styles(columns, among)
-    elif any(len(values) != table.n_rows for values in added.values()):
-        raise ValueError(f"Each added column needs {table.n_rows} values, one a row.")
-    start = 0
-    for batch in table.batches():
-        stop = start + len(batch[0])
-        if callable(added):
+    def extend(item: tuple[int, Batch]) -> tuple[list[str], Any]:
+        start, batch = item
+        values = np.empty((len(batch[0]), 0))
+        if styles:
             values = stack_numbers([batch[index] for index, _ in styles], styles)
             refuse_infinite(values, columns, start)
-            more = added(values)
+        more = added(Block(values, None, start))
+        batch = batch + [pa.array(cells, from_pandas=True) for cells in more.values()]
+        return list(more), batch if parquet else _csv_lines(batch)
+
+    extended = _in_waves(extend, _with_starts(table.batches()))
+    names, first = next(extended)  # a fault in the input shows before anything is written
+    names = unique_names(names, taken=table.names)
+    pieces = chain([first], (piece for _, piece in extended))
+    with (
+        destination.open("wb") if isinstance(destination, Path) else nullcontext(destination) as out
+    ):
+        if parquet:
+            _write_parquet(out, table.names + names, pieces)
         else:
-            more = {name: np.asarray(values)[start:stop] for name, values in added.items()}
-        yield batch, {name: pa.array(more[name], from_pandas=True) for name in more}
-        start = stop
+            headers = _csv_cells(pa.array((table.headers or table.names) + names))
+            out.write((",".join(headers.to_pylist()) + "\n").encode())
+            out.writelines(pieces)
 
 
-@contextmanager
-def _opened(
-    destination: str | os.PathLike[str] | IO[bytes], inputs: Sequence[Path]
-) -> Iterator[IO[bytes]]:
-    if not isinstance(destination, str | os.PathLike):
-        yield destination
-        return
-    path = Path(destination)
-    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
-        raise InputError(f"{path} is an input, and will not be overwritten.")
-    with path.open("wb") as stream:
-        yield stream
+def _with_starts(batches: Iterator[Batch]) -> Iterator[tuple[int, Batch]]:
+    start = 0
+    for batch in batches:
+        yield start, batch
+        start += len(batch[0])
+
+
+def _in_waves(function: Callable[[Any], Any], items: Iterator[Any]) -> Iterator[Any]:
+    while wave := list(islice(items, min(thread_count(), _MOST_BATCHES_AT_ONCE))):
+        yield from thread_map(function, wave)
 
 
 def _write_parquet(stream: IO[bytes], names: list[str], batches: Iterator[Batch]) -> None:
@@ -103,12 +87,10 @@ def _write_parquet(stream: IO[bytes], names: list[str], batches: Iterator[Batch]
             writer.write_table(pa.table(batch, names).cast(first.schema))
 
 
-def _write_csv(stream: IO[bytes], headers: list[str], batches: Iterator[Batch]) -> None:
-    stream.write((",".join(_csv_cells(pa.array(headers)).to_pylist()) + "\n").encode())
-    for batch in batches:
-        cells = thread_map(_csv_cells, batch)
-        cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
-        stream.write(joined_bytes(pc.binary_join_element_wise(*cells, ",")))
+def _csv_lines(batch: Batch) -> memoryview:
+    cells = thread_map(_csv_cells, batch)
+    cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
+    return joined_bytes(pc.binary_join_element_wise(*cells, ","))
 
 
 def _csv_cells(cells: pa.Array) -> pa.Array:
