@@ -1,9 +1,11 @@
-"""Time `clustervet select` on Parquet files of growing size, and record its peak memory.
+"""Time `clustervet select` and `assign` on Parquet files of growing size, with their peak memory.
 
 Usage: python benchmarks/large_data.py [ROWS ...]      (the full size is 5000000 50000000)
 
-Each file has 8 columns and takes 64 bytes a row in the temporary folder, twice over with its
-assignments. Each run is a fresh process, so that its peak is its own. Linux and macOS only.
+Each run is a fresh process with default options, timed from start to exit: imports, reading, the
+search, the report and the assignments. `select` writes those as CSV, and `assign` as Parquet. A
+file has 8 columns; with its outputs it takes 300 bytes a row in the temporary folder. Linux and
+macOS only.
 """
 
 import json
@@ -12,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +24,7 @@ import pyarrow.parquet as pq
 N_COLUMNS = 8
 N_GROUPS = 4
 GROUP_ROWS = 1_000_000
-WARM_UP_ROWS = 200_000
+WARM_UP_ROWS = 20_000
 
 
 def write_table(path, n_rows):
@@ -35,35 +38,39 @@ def write_table(path, n_rows):
             writer.write_table(pa.table(columns, schema))
 
 
-def run_select(n_rows):
-    """The answer, the seconds and the peak bytes of one run on a new file."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.parquet")
-        write_table(path, n_rows)
-        command = [sys.executable, "-c", "from clustervet.cli import main; main()"]
-        command += ["select", path, "--json", "--out", Path(folder, "out")]
-        start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            output = process.stdout.read()
-            _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
+def run(*arguments):
+    """The output of one command, and the cells for its wall time, processor time and peak."""
+    command = [sys.executable, "-m", "clustervet", *arguments]
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
     if status:
-        sys.exit(f"clustervet select failed on {n_rows:,} rows")
-    return json.loads(output), seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        sys.exit(f"clustervet {arguments[0]} failed")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return output, f"{seconds:.1f} | {usage.ru_utime + usage.ru_stime:.1f} | {peak / 1e9:.2f}"
+
+
+def measure(n_rows):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        path, out = folder / "table.parquet", folder / "out"
+        with ProcessPoolExecutor(1) as pool:  # a child's peak starts from its parent's
+            pool.submit(write_table, path, n_rows).result()
+        result, selecting = run("select", path, "--json", "--out", out)
+        _, assigning = run("assign", out, path, "--out", folder / "assigned.parquet")
+    return f"| {n_rows:,} | {json.loads(result)['k']} | {selecting} | {assigning} |"
 
 
 def main(sizes):
-    run_select(WARM_UP_ROWS)  # so that no run pays for compiling
-    print(f"| Rows | Numbers (GB) | K (true: {N_GROUPS}) | Seconds | µs a row | Peak (GB) |")
-    print("|--:|--:|--:|--:|--:|--:|")
+    measure(WARM_UP_ROWS)  # so that no run pays for compiling
+    figures = [f"{command} s | CPU s | Peak GB" for command in ("select", "assign")]
+    print(f"| Rows | K (true: {N_GROUPS}) | {' | '.join(figures)} |")
+    print("|--:" * 8 + "|")
     for n_rows in sizes:
-        result, seconds, peak = run_select(n_rows)
-        print(
-            f"| {n_rows:,} | {8e-9 * N_COLUMNS * n_rows:.2f} | {result['k']} | {seconds:.1f} "
-            f"| {1e6 * seconds / n_rows:.2f} | {peak / 1e9:.2f} |",
-            flush=True,
-        )
+        print(measure(n_rows), flush=True)
 
 
 if __name__ == "__main__":
-    main([int(size) for size in sys.argv[1:]] or [500_000, 5_000_000])
+    main([int(size) for size in sys.argv[1:]] or [500, 20_000, 500_000, 5_000_000])

@@ -33,6 +33,7 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
 )
 
+Files = Annotated[list[str], Parameter(json_list=False)]
 Names = Annotated[list[str] | None, Parameter(consume_multiple=True, json_list=False)]
 
 
@@ -53,6 +54,8 @@ class Reading:
         The row that names the columns, from 1; 0 if there is none.
     encoding
         The encoding of a text file, such as cp1252.
+    missing
+        Numbers that stand for a missing cell, as in --missing=-999,99.
     scheduler
         The address of a Dask scheduler whose workers can read the files.
     """
@@ -62,16 +65,19 @@ class Reading:
     decimal: str | None = None
     header: int | None = None
     encoding: str | None = None
+    missing: str | None = None
     scheduler: str | None = None
 
     @contextmanager
-    def open(self, file: str) -> Iterator["Table"]:
+    def open(self, files: list[str]) -> Iterator["Table"]:
         from clustervet.rows.parts import use_scheduler
         from clustervet.tables.opening import open_table
 
         options = asdict(self)
+        options["missing"] = _parse_codes(self.missing)
+        data = files[0] if len(files) == 1 else [Path(file) for file in files]
         with use_scheduler(options.pop("scheduler")):
-            yield open_table(file, **options)
+            yield open_table(data, **options)
 
 
 @Parameter(name="*", group="Output")
@@ -99,7 +105,7 @@ _READING, _OUTPUT = Reading(), Output()
 
 @app.command(sort_key=1)
 def select(
-    file: str,
+    file: Files,
     /,
     *,
     columns: Names = None,
@@ -117,7 +123,7 @@ def select(
     Parameters
     ----------
     file
-        CSV, TSV, Parquet, xlsx or .npy; a folder or a quoted glob; or - for standard input.
+        CSV, TSV, Parquet, xlsx or .npy; several of them, or a folder; or - for standard input.
     columns
         Use only these columns.
     exclude
@@ -142,7 +148,7 @@ def select(
 
 @app.command(sort_key=2)
 def check(
-    file: str,
+    file: Files,
     /,
     *,
     labels: str,
@@ -180,7 +186,7 @@ def check(
 
 @app.command(sort_key=3)
 def assign(
-    model: Path, file: str, /, *, out: Path | None = None, reading: Reading = _READING
+    model: Path, file: Files, /, *, out: Path | None = None, reading: Reading = _READING
 ) -> None:
     """Put new rows into the groups of a saved model.
 
@@ -193,14 +199,15 @@ def assign(
     file
         The new rows, in any form that select reads. Columns are matched by name.
     out
-        Write to this file instead: Parquet if it ends in .parquet, else CSV.
+        Write to this file instead: a .csv or a .parquet.
     """
     from clustervet.phrasing import counted
     from clustervet.selection.saving import load
 
     with progress_display():
         clustering = load(model)
-        with reading.open(file) as table:
+        with reading.open(file) as opened:
+            table = clustering.open(opened)
             drift = clustering.drift(table)
             unfamiliar = clustering.stream_assignments(table, out or sys.stdout.buffer)
     sys.stdout.flush()
@@ -208,7 +215,9 @@ def assign(
         tell(f"Note: {note}")
     tell(f"Assigned {counted(table.n_rows, 'row')}; {unfamiliar:,} unfamiliar.")
     if drift:
-        tell(f"Warning: {drift}")
+        tell(f"Warning: {drift.summary}")
+        for finding in drift.findings:
+            tell(f"  {finding}")
 
 
 @app.command(sort_key=4)
@@ -266,7 +275,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(
     decide: Callable[..., "Selection"],
-    file: str,
+    file: list[str],
     columns: list[str] | None,
     exclude: list[str] | None,
     seed: int,
@@ -282,7 +291,7 @@ def _run(
             from clustervet.report.outputs import output_paths
             from clustervet.selection.saving import result_json
 
-            folder = output.out or _default_folder(file)
+            folder = output.out or _default_folder(file[0] if len(file) == 1 else "")
             output_paths(folder, output.parquet, table.paths)  # refuse now, not after the work
             names = {"columns": _split(columns, table), "exclude": _split(exclude, table)}
             found = decide(table, seed=seed, progress=progress, **names)
@@ -303,6 +312,13 @@ def _parse_k(text: str | None) -> int | tuple[int, int] | None:
     return (int(match[1]), int(match[2])) if match[2] else int(match[1])
 
 
+def _parse_codes(text: str | None) -> list[float]:
+    try:
+        return [float(code) for code in text.split(",")] if text else []
+    except ValueError as error:
+        raise InputError(f"--missing takes numbers, as in -999,99, not {text!r}.") from error
+
+
 def _split(names: list[str] | None, table: "Table") -> list[str] | None:
     """Commas separate names too, except in a name that the table has."""
     if names is None:
@@ -312,7 +328,11 @@ def _split(names: list[str] | None, table: "Table") -> list[str] | None:
 
 
 def _default_folder(file: str) -> Path:
-    name = "stdin" if file == "-" else Path(Path(file).resolve().name.removesuffix(".gz")).stem
+    name = (
+        "stdin"
+        if file == "-"
+        else file and Path(Path(file).resolve().name.removesuffix(".gz")).stem
+    )
     return Path(f"{re.sub(r'[*?]', '', name).strip('-_. ') or 'table'}.clustervet")
 
 

@@ -76,6 +76,7 @@ def test_select_tells_the_verdict_and_writes_four_files_that_assign_can_use(run,
         printed = run("assign", "shop.clustervet", "new.csv", "--out", "new.parquet")
     assert (printed.out, "drifted" in printed.err) == ("", True)
     assert pd.read_parquet("new.parquet").unfamiliar.mean() > 0.9
+    assert ".csv" in run("assign", "shop.clustervet", "new.csv", "--out", "a.xlsx", status=2).err
     for taken in ["new.csv", "shop.csv", "shop.clustervet/model.json"]:
         before = (tmp_path / taken).read_bytes()
         run("assign", "shop.clustervet", "new.csv", "--out", taken, status=2)
@@ -141,6 +142,7 @@ def test_a_foreign_file_is_never_replaced(run, tmp_path, name):
         (["select", "shop.csv", "--exclude", "kind,knid"], "Did you mean 'kind'"),
         (["select", "shop.csv", "--alternative", "99"], "no alternative 99"),
         (["select", "shop.csv", "--out", "shop.csv/inside"], "is a file"),
+        (["select", "shop.csv", "--missing", "x"], "--missing"),
         (["select", "shop.csv", "--colour"], "--colour"),
         (["check", "shop.csv"], "--labels"),
         (["check", "shop.csv", "--labels", "knid"], "Did you mean 'kind'"),
@@ -187,3 +189,38 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capfd):
         with progress_display():
             assert [kernel(1) for kernel in kernels] == [2, 3]
         assert capfd.readouterr().err.count("Compiling") == announcements
+
+
+def test_select_and_assign_do_without_scikit_learn():
+    printed = python(
+        "import sys; from clustervet.cli import main;"
+        "assert not main(['select', 'shop.csv']) + main(['assign', 'shop.clustervet', 'shop.csv']);"
+        "print('sklearn' in sys.modules)"
+    )
+    assert printed.stdout.endswith("False\n")
+
+
+def test_a_code_for_missing_cells_is_pointed_out_and_stays_with_the_model(run, shop):
+    run("select", "shop.csv", "--out", "clean")
+    shop.fillna(-999).to_csv("coded.csv", index=False)
+    assert "--missing" not in run("select", "coded.csv").out  # one such cell may be a slip
+    pd.concat([shop, shop.iloc[[5]]]).fillna(-999).to_csv("coded.csv", index=False)
+    assert "--missing=-999" in run("select", "coded.csv").out
+
+    run("select", "coded.csv", "--missing=-999")
+    written = pd.read_csv("coded.clustervet/assignments.csv")
+    assert written.cluster[:300].equals(pd.read_csv("clean/assignments.csv").cluster)
+    assert written["[red]"][5] == -999
+    assigned = pd.read_csv(io.StringIO(run("assign", "coded.clustervet", "coded.csv").out))
+    assert assigned.cluster.equals(written.cluster)
+
+
+def test_several_files_are_one_table(run, shop):
+    shop[:120].to_csv("b.csv", index=False)
+    shop[120:].to_parquet("a.parquet")
+    assert run("select", "b.csv", "a.parquet").out.startswith("3 groups")
+    pd.testing.assert_frame_equal(pd.read_csv("table.clustervet/assignments.csv")[list(shop)], shop)
+
+
+def test_one_group_on_request_is_not_told_as_a_finding(run):
+    assert run("select", "shop.csv", "--k", "1").out.startswith("1 group, as asked")

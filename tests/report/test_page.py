@@ -2,6 +2,7 @@
 
 import functools
 import html
+import itertools
 import json
 import os
 import re
@@ -15,6 +16,8 @@ from matplotlib.figure import Figure
 
 import clustervet as cv
 from clustervet.report.demo import demo_page, work_through
+from clustervet.report.figures import score_figure
+from clustervet.report.terminal import summary
 
 HEADERS = ["<script>", "[red]", "$x$", 'a";--']
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -61,6 +64,9 @@ CASES = {
     "checked": lambda: cv.check(awkward(), "<b>\x1b[2J"),
     "one column": lambda: cv.select(blobs([[0], [9]], 150)),
     "thirty groups": lambda: cv.select(blobs(14 * np.indices((5, 6)).reshape(2, -1).T, 40)),
+    "long labels": lambda: cv.check(
+        blobs([[0, 0, 0]], 600), np.repeat([f"a long name for group {n}" for n in range(20)], 30)
+    ),
     "400 columns": lambda: cv.select(blobs([[0] * 400, [1] * 400], 100)),
 }
 
@@ -94,7 +100,10 @@ def test_the_page_is_small_offline_and_leads_with_the_verdict(case):
     assert re.findall(r'<a href="#(\w+)"', text) == anchors
     assert f"clustervet {cv.__version__} (seed 0)" in text
     assert not re.search(r"\b(nan|None)\b", re.sub(r"<[^>]*>", " ", text[text.index("<main>") :]))
-    assert len(repr(found).splitlines()) <= 32
+    for width in (80, 100):
+        lines = summary(found, width, closing=[("Report", "report.html")]).splitlines()
+        assert len(lines) <= 23
+        assert max(map(len, lines)) <= width
     json.dumps(found.to_dict(), allow_nan=False)
 
 
@@ -124,6 +133,23 @@ def test_each_figure_is_a_matplotlib_object(tmp_path):
     assert (tmp_path / "page.html").read_text(encoding="utf-8") == page("awkward names")
 
 
+def test_names_on_the_map_do_not_overlap_even_where_the_groups_do():
+    figure = result("long labels").plot("map")
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in figure.axes[0].texts]
+    assert len(boxes) == 20
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+
+
+def test_error_bars_are_the_paired_ones():
+    records = [
+        {"family": "gaussian", "k": k, "bic": bic, "bic_se": 50.0, "bic_gap_se": paired}
+        for k, bic, paired in [(1, 900.0, 7.0), (2, 800.0, 0.0)]
+    ]
+    bars = score_figure(records, "bic").axes[0].collections[0].get_segments()
+    assert [bar[:, 1].tolist() for bar in bars] == [[893, 907], [800, 800]]
+
+
 def test_the_demo_bears_out_what_its_page_teaches():
     taught = lesson()
     assert (taught.found.verdict, taught.moons.k) == ("2 groups, overlapping", 2)
@@ -135,7 +161,10 @@ def test_the_demo_bears_out_what_its_page_teaches():
     assert taught.moon_silhouettes["k_means"] > taught.moon_silhouettes["truth"]
     assert taught.moon_folds.best_params["n_components"] > 4
     assert not taught.moon_check.passed
-    assert "−1,339.45" in page("demo")
+    assert not taught.check.passed and taught.check_without_them.passed
+    assert (taught.blob.k, taught.blob_cuts.structure) == (1, "none")
+    assert min(group.stability for group in taught.blob_cuts.evidence.groups) > 0.9
+    assert all(figure in page("demo") for figure in ["−1,339.45", "−938.05", "−402.61"])
 
 
 @pytest.mark.skipif(BROWSER is None, reason="needs Chromium on PATH")

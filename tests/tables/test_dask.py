@@ -12,6 +12,7 @@ import pytest
 from distributed import LocalCluster
 
 from clustervet import InputError
+from clustervet.cli import main
 from clustervet.mixture.fit import fit_mixture
 from clustervet.mixture.spec import MixtureSpec
 from clustervet.rows import parts
@@ -131,3 +132,12 @@ def test_a_scheduler_without_workers(monkeypatch):
         use_scheduler(idle.scheduler_address),
     ):
         pass
+
+
+def test_the_command_line_gives_the_same_files_through_a_scheduler(sources, cluster, tmp_path):
+    for name, options in [("here", []), ("there", ["--scheduler", cluster.scheduler_address])]:
+        table, out = str(sources["folder"]), tmp_path / name
+        assert main(["select", table, "--out", str(out), *options]) == 0
+        assert main(["assign", str(out), table, "--out", str(out / "new.csv"), *options]) == 0
+    for file in ("assignments.csv", "new.csv", "result.json"):
+        assert (tmp_path / "here" / file).read_bytes() == (tmp_path / "there" / file).read_bytes()

@@ -8,6 +8,11 @@ import clustervet as cv
 every_source = pytest.mark.parametrize("source", ["memmap", "folder", "glob", "array", "frame"])
 
 
+@pytest.fixture(scope="module")
+def in_memory(values):
+    return cv.select(values)
+
+
 @every_source
 @pytest.mark.parametrize("name", ["GaussianMixture", "BayesianGaussianMixture", "StudentMixture"])
 def test_estimators(name, source, sources, values):
@@ -27,6 +32,14 @@ def test_compare_mixtures(source, sources, values):
         for data in (values, sources[source])
     )
     np.testing.assert_allclose(found["bic"], expected["bic"], rtol=1e-8)
+
+
+@every_source
+def test_select_and_assign(source, sources, values, in_memory):
+    found = cv.select(sources[source])
+    assert found.verdict == in_memory.verdict
+    np.testing.assert_array_equal(found.labels, in_memory.labels)
+    np.testing.assert_array_equal(found.assign(sources[source]).cluster, in_memory.labels)
 
 
 @every_source

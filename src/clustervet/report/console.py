@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _COMPILING = "Compiling for this machine. This happens once, and later runs start at once."
 _NARROWEST, _WIDEST = 40, 110
-_IN_ASCII = str.maketrans({"−": "-", "–": "-", "±": "+/-", "…": "~"})
+_IN_ASCII = str.maketrans({"−": "-", "–": "-", "±": "+-", "…": "~"})
 
 
 def printable(text: str) -> str:

@@ -159,7 +159,8 @@ def score_figure(candidates: Sequence[dict[str, Any]], score: str) -> Figure:
         ]
         if not curve:
             continue
-        style = group_style(place) | {"marker": MARKERS[place % len(MARKERS)], "elinewidth": 1}
+        style = group_style(place)
+        style.update(marker=MARKERS[place % len(MARKERS)], elinewidth=1)
         ks, values = ([record[key] for record in curve] for key in ("k", score))
         errors = np.nan_to_num([record.get(error) or 0 for record in curve])
         shown.append(axes.errorbar(ks, values, errors, label=wording.family(curve[0]), **style))

@@ -1,5 +1,6 @@
 """The four files that `select` and `check` write."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def output_paths(folder: Path, parquet: bool, inputs: Sequence[Path]) -> dict[st
     nearest = next(place for place in [folder, *folder.absolute().parents] if place.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, but the results need a folder.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"The folder {nearest} cannot be written to. Name another with --out.")
     paths = {
         "report": folder / "report.html",
         "assignments": _assignments_path(folder, parquet),

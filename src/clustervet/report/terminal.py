@@ -13,6 +13,7 @@ from clustervet.phrasing import counted, listed
 from clustervet.report import wording
 from clustervet.report.console import printable
 from clustervet.selection.result import Selection
+from clustervet.tables.roles import cautions
 
 SCREEN_LINES = 23  # and one for the prompt
 _LONGEST_NAME = 36
@@ -88,11 +89,13 @@ def _paragraphs(found: Selection, detail: _Detail) -> Iterator[tuple[str, str]]:
     if evidence.predictive:
         yield "Check", _check(evidence.predictive)
     logged = np.count_nonzero(found.model.preparation.transform.curvature)
-    unskewed = f"; {logged:,} of them on a log scale" if logged else ""
+    which = "" if logged == len(found.columns) else f"{logged:,} of them "
+    unskewed = f", {which}on a log scale" if logged else ""
     yield "Used", _names(found.columns, detail.names) + unskewed
     if unused := _unused(found, detail):
         yield "Unused", unused
-    notes = found.table.notes if found.k > 1 else found.notes  # else the groups tell of empty rows
+    # The table of groups, if there is one, has told of the rows with no number.
+    notes = cautions(found.roles) + found.table.notes if found.k > 1 else found.notes
     if rest := notes[detail.notes :]:
         notes = [*notes[: detail.notes], f"The report has {counted(len(rest), 'more note')}."]
     if notes:
@@ -110,7 +113,11 @@ def _unused(found: Selection, detail: _Detail) -> str:
     # Reasons that a user might not guess come first, so that they are the last to be cut.
     for role in sorted(found.roles, key=lambda role: role.is_obvious):
         if not role.used:
-            form = (f"{role.kind}: ", "") if role.is_obvious else ("", f" ({role.reason})")
+            form = (
+                (f"{role.kind.replace('date', 'date or time')}: ", "")
+                if role.is_obvious
+                else ("", f" ({role.reason})")
+            )
             by_reason[form].append(role.name)
     kinds = [_names(names, detail.names).join(form) for form, names in by_reason.items()]
     if rest := sum(map(len, list(by_reason.values())[detail.kinds :])):

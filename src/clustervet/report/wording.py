@@ -41,6 +41,8 @@ def family(record: dict[str, Any]) -> str:
 
 def meaning(found: Selection) -> str:
     """What the verdict means, for a reader who knows no statistics."""
+    if found.k == 1 and found.is_imposed:
+        return "The rows were taken as one group on request. The data may still hold several."
     if found.structure == "none" and found.k > 1:
         return _MEANING_OF_EMPTY_CUTS
     return _MEANINGS[found.structure]
@@ -114,9 +116,12 @@ def methods(found: Selection) -> str:
     outcome = f"{found.k} {found.structure} groups"
     if found.structure == "none":
         outcome = "no evidence of more than one group"
+    if found.is_imposed:
+        sentences.append(f"We set the number of groups to {found.k}.")
+        outcome = outcome if found.k > 1 else "one group"
     sentences += [
         f"The result was {outcome}; the model is {evidence.description}.",
-        *(reason.text for reason in evidence.reasons[:1]),
+        *(reason.text for reason in evidence.reasons[found.is_imposed :][:1]),
     ]
     if stable := [group.stability for group in evidence.groups if group.stability is not None]:
         sentences.append(

@@ -9,6 +9,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
+from clustervet.errors import InputError
 from clustervet.phrasing import counted, listed
 from clustervet.rows.base import Block, Rows
 from clustervet.selection import atomic
@@ -41,6 +42,7 @@ class Clustering:
     group_names: list[str]  # "0", "1", ..., or the labels that were given to `check`
     familiarity: Familiarity
     seed: int
+    missing: list[float]  # numbers that stood for a missing cell, and will in new rows
 
     @property
     def k(self) -> int:
@@ -52,12 +54,17 @@ class Clustering:
         return self.evidence.structure
 
     @property
+    def is_imposed(self) -> bool:
+        """Whether the user settled the number of groups, and not the data."""
+        return self.evidence.reasons[0].topic in ("Request", "Labels")
+
+    @property
     def verdict(self) -> str:
         """The answer in a few words."""
         if self.structure != "none":
             return f"{counted(self.k, 'group')}, {self.structure}"
         if self.k == 1:
-            return "1 group: no clusters found"
+            return "1 group, as asked" if self.is_imposed else "1 group: no clusters found"
         return f"{self.k} groups, but no real structure"
 
     @property
@@ -67,9 +74,13 @@ class Clustering:
 
         return pd.DataFrame(self.evidence.candidates)
 
+    def open(self, data: Any) -> Table:
+        """New rows, with the same codes for missing cells as the fitted ones."""
+        return open_table(data, missing=self.missing)
+
     def predict(self, data: Any) -> np.ndarray:
         """The label of each new row, or −1. It warns if the rows have drifted."""
-        rows = self._rows(open_table(data))
+        rows = self._rows(self.open(data))
         self._warn_of_drift(rows)
         return np.concatenate(list(rows.map(partial(_labels, self.model))), dtype=np.int64)
 
@@ -77,7 +88,7 @@ class Clustering:
         """`cluster`, `probability` and `unfamiliar` for each new row. It warns of drift."""
         import pandas as pd
 
-        rows = self._rows(open_table(data))
+        rows = self._rows(self.open(data))
         self._warn_of_drift(rows)
         blocks = list(rows.map(self._assigner().of_block))
         columns = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
@@ -86,16 +97,16 @@ class Clustering:
 
     def drift(self, data: Any) -> Drift:
         """How a batch of new rows differs from the fitted ones. It is false if it doesn't."""
-        return self._drift(self._rows(open_table(data)))
+        return self._drift(self._rows(self.open(data)))
 
     def stream_assignments(self, data: Any, destination: str | os.PathLike[str] | IO[bytes]) -> int:
         """Write new rows with what `assign` adds, in bounded memory. Count the unfamiliar ones.
 
-        A path that ends in .parquet gets Parquet; any other, or a binary stream, gets CSV.
+        A path that ends in .parquet gets Parquet; one in .csv, or a binary stream, gets CSV.
         """
         from clustervet.tables.writing import write_assignments
 
-        table, assigner, unfamiliar = open_table(data), self._assigner(), []
+        table, assigner, unfamiliar = self.open(data), self._assigner(), []
 
         def added(block: Block) -> dict[str, np.ndarray]:
             columns = assigner.of_block(block)
@@ -108,6 +119,8 @@ class Clustering:
         if isinstance(destination, str | os.PathLike):
             path = Path(destination)
             atomic.refuse_inputs([path], table.paths)
+            if path.suffix.lower() not in (".csv", ".parquet"):
+                raise InputError(f"Assignments are written to a .csv or .parquet file, not {path}.")
             atomic.refuse_foreign(path, atomic.ends_with_columns(path, _Assigner.COLUMNS))
             atomic.write_together({path: write})
         else:

@@ -32,11 +32,13 @@ class Drift:
     def __bool__(self) -> bool:
         return bool(self.findings)
 
+    @property
+    def summary(self) -> str:
+        relation = "have drifted from" if self else "look like"
+        return f"These rows {relation} the ones that the model was fitted to."
+
     def __str__(self) -> str:
-        if not self:
-            return "These rows look like the ones that the model was fitted to."
-        opening = "These rows have drifted from the ones that the model was fitted to."
-        return " ".join([opening, *self.findings])
+        return " ".join([self.summary, *self.findings])
 
 
 @dataclass(frozen=True)

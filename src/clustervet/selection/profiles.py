@@ -119,7 +119,7 @@ class _Column:
 
     def trait(self, name: str, group: int, shift: float, reach: float) -> Trait:
         lower, typical, upper = map(figure, self.summaries[:, group], self.spread)
-        if abs(shift) < _WEAKEST_CONTRAST:
+        if abs(shift) < max(_WEAKEST_CONTRAST, -reach):
             kind: TraitKind = "extreme" if reach > 0 else "middling"
             return Trait(name, kind, float(abs(reach)), f"half within {lower} to {upper}")
         others = figure(self._summarise(self.values[self.labels != group])[1], self.spread[1])

@@ -14,19 +14,21 @@ from clustervet.phrasing import counted, listed
 from clustervet.selection import atomic
 from clustervet.selection.clustering import Clustering
 from clustervet.selection.crosstabs import CrossTab, cross_tabulate
-from clustervet.selection.evidence import Evidence, GroupCheck
+from clustervet.selection.evidence import Evidence, GroupCheck, Reason
 from clustervet.selection.familiarity import Familiarity
 from clustervet.selection.labelling import Labelling, Sample, label_rows
 from clustervet.selection.model import Model
 from clustervet.selection.plane import Plane, flatten
 from clustervet.selection.profiles import Profiles, profile_groups
-from clustervet.tables.roles import ColumnRole
+from clustervet.tables.roles import ColumnRole, cautions
 from clustervet.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Offer = tuple[Model, str, Callable[[], Evidence]]  # a model, why it is defensible, how to vet it
+
+_RECOMMENDED = "It is the recommended answer."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,7 +69,7 @@ class Selection(Clustering):
     @property
     def notes(self) -> list[str]:
         """What was skipped, counted as missing or left unlabelled."""
-        notes = list(self.table.notes)
+        notes = cautions(self.roles) + self.table.notes
         if empty := self.labelling.unusable_rows:
             notes.append(f"{counted(empty, 'row')} had no number to go by, and got the label -1.")
         return notes
@@ -177,10 +179,14 @@ class Alternative:
     def take(self) -> Selection:
         """This answer as a full result, vetted like the recommended one."""
         found = self.recommended
-        back = (found.model, "It is the recommended answer.", lambda: found.evidence)
+        back = (found.model, _RECOMMENDED, lambda: found.evidence)
         # The other alternatives are told in terms of its groups, so only it is offered.
+        evidence = self.vet()
+        if self.reason != _RECOMMENDED:
+            request = Reason("Request", "This alternative was taken on request.")
+            evidence = replace(evidence, reasons=[request, *evidence.reasons])
         return build_selection(
-            found.table, found.roles, self.model, self.vet(), seed=found.seed, alternatives=[back]
+            found.table, found.roles, self.model, evidence, seed=found.seed, alternatives=[back]
         )
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -216,6 +222,7 @@ def build_selection(
         group_names=names,
         familiarity=Familiarity.learn(model, labelling.sample.values),
         seed=seed,
+        missing=list(table.missing),
         table=table,
         roles=[
             replace(role, reason="the labels under test") if role.name == label_column else role

@@ -61,6 +61,7 @@ def model_json(found: Clustering) -> str:
             **_heading("clustervet-model", found),
             "columns": found.columns,
             "table_columns": found.table_columns,
+            "missing": found.missing,
             "group_names": found.group_names,
             "model": found.model.to_dict(),
             "familiarity": found.familiarity,
@@ -163,6 +164,7 @@ def _clustering(saved: dict[str, Any]) -> Clustering:
         group_names=names,
         familiarity=Familiarity.from_dict(saved["familiarity"], model.k, len(columns)),
         seed=int(saved["seed"]),
+        missing=[float(code) for code in saved["missing"]],
     )
 
 

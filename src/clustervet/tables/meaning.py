@@ -1,5 +1,6 @@
 """What one column of numbers stands for, by its values and, where it has one, its name."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ _CALENDAR_RANGES = {"year": (1800, 2200), "month": (1, 12), "weekday": (0, 7), "
 _COUNTING_WORDS = {"per", "of", "in", "n", "num", "count"}  # "pupils per class" is no class
 _RATING_WORDS = {"grade", "item", "rank", "rating", "satisfaction", "scale", "score", "size"}
 _EARLIEST_DATE = 10_000  # as a spreadsheet counts days; 20240102 and epoch seconds are above it
+_NINES = re.compile(r"-9+(\.9+)?|99+(\.9+)?")
 _DATE_WORDS = {"date", "datetime", "timestamp", "dob"}
 
 
@@ -72,6 +74,17 @@ def meaning(levels: Levels, name: str | None, n_rows: int) -> tuple[str, str]:
     if whole and values[0] >= 0:
         return "count", f"a count or measurement, {span}"
     return "measurement", "a measurement"
+
+
+def likely_gap_code(levels: Levels) -> float | None:
+    """An end value such as −999 or 99 that recurs, far from all the others."""
+    values, counts = levels
+    for end, rest in [(0, values[1:]), (-1, values[:-1])] if len(values) > 2 else []:
+        code = float(values[end])
+        is_apart = abs(code - rest[end]) > rest[-1] - rest[0] or code < 0 <= rest[0]
+        if counts[end] > 1 and is_apart and _NINES.fullmatch(f"{code:.15g}"):
+            return code
+    return None
 
 
 def may_be_codes(levels: Levels, name: str) -> bool:

@@ -1,12 +1,16 @@
 """The one door through which a user's data becomes a Table."""
 
+import math
 import os
 import shutil
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from clustervet.errors import InputError
+from clustervet.phrasing import listed
 from clustervet.rows.base import Rows
 from clustervet.rows.memory import as_rows
 from clustervet.rows.parts import is_dask
@@ -26,6 +30,7 @@ def open_table(
     decimal: str | None = None,
     header: int | None = None,
     encoding: str | None = None,
+    missing: Sequence[float] = (),
 ) -> Table:
     """Read an array, a dataframe, a Dask collection, files, or "-" for standard input.
 
@@ -43,12 +48,22 @@ def open_table(
         The row that holds the names of the columns, from 1; 0 if there is none.
     encoding
         The encoding of a text file, such as "cp1252".
+    missing
+        Numbers that stand for a missing cell in any column, such as [-999].
     """
-    if isinstance(data, Table):
-        return data
+    options = ReadOptions(sheet, separator, header, encoding)
+    table = data if isinstance(data, Table) else _open(data, options, decimal)
+    if not all(map(math.isfinite, missing)):
+        raise InputError("--missing takes finite numbers.")
+    if not (codes := [code for code in map(float, missing) if code not in table.missing]):
+        return table
+    note = f"Cells that hold {listed([f'{code:.15g}' for code in codes])} count as missing."
+    return replace(table, missing=(*table.missing, *codes), notes=[*table.notes, note])
+
+
+def _open(data: Any, options: ReadOptions, decimal: str | None) -> Table:
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be . or , and not {decimal!r}.")
-    options = ReadOptions(sheet, separator, header, encoding)
     if hasattr(data, "read"):
         return _open_stream(data, "the stream", options, decimal)
     if isinstance(data, str) and data == "-":

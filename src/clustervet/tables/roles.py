@@ -1,6 +1,6 @@
 """Which columns to cluster on, and why each of the others is set aside."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from clustervet.errors import InputError
 from clustervet.tables.census import Column, quoted
-from clustervet.tables.meaning import MOST_RATING, Levels, may_be_codes, meaning
+from clustervet.tables.meaning import MOST_RATING, Levels, likely_gap_code, may_be_codes, meaning
 from clustervet.tables.redundancy import find_redundant
 from clustervet.tables.table import Table, refuse_infinite
 
@@ -36,6 +36,7 @@ class ColumnRole:
     kind: str
     levels: int = 0  # distinct values among the sampled rows
     is_obvious: bool = True  # whether `kind` says enough, where there is no room for `reason`
+    gap_code: float | None = None  # a number in it that seems to stand for a missing cell
 
 
 def choose_columns(table: Table, columns: Any = None, exclude: Any = None) -> list[ColumnRole]:
@@ -84,6 +85,19 @@ def choose_columns(table: Table, columns: Any = None, exclude: Any = None) -> li
     return roles
 
 
+def cautions(roles: Iterable[ColumnRole]) -> list[str]:
+    """What the user should look at in the columns that are used."""
+    holders = defaultdict(list)
+    for role in roles:
+        if role.used and role.gap_code is not None:
+            holders[f"{role.gap_code:.15g}"].append(quoted(role.name))
+    return [
+        f"{code} was read as a number in {_listing(names)}. "
+        f"If it stands for a missing cell, pass --missing={code}."
+        for code, names in holders.items()
+    ]
+
+
 def _find_all(table: Table, names: Any) -> set[str]:
     many = isinstance(names, Iterable) and not isinstance(names, str)
     return {table.find(name) for name in (names if many else [names])}
@@ -110,7 +124,9 @@ def _number_role(
     if column.remark:
         reason = f"{column.remark}, and the rest count as missing"
     is_obvious = kind != "sparse" and not column.remark
-    return ColumnRole(name, kind in _USED_KINDS, reason, kind, n_levels, is_obvious)
+    return ColumnRole(
+        name, kind in _USED_KINDS, reason, kind, n_levels, is_obvious, likely_gap_code(levels)
+    )
 
 
 def _other_role(name: str, column: Column, sample: Table) -> ColumnRole:

@@ -32,6 +32,7 @@ class Table:
     notes: list[str] = field(default_factory=list)  # what was skipped or counted as missing
     paths: Sequence[Path] = ()  # the files that it was read from
     taken_from: np.ndarray | None = None  # see `positions`
+    missing: tuple[float, ...] = ()  # numbers that stand for a missing cell
 
     def __repr__(self) -> str:
         return f"<Table {self.name}: {self.n_rows:,} rows, {len(self.columns):,} columns>"
@@ -162,12 +163,19 @@ class Table:
 
     def _loader(self, names: Sequence[str], among: Sequence[str] | None) -> Any:
         styles = self.styles(names, among)
-        return partial(_load, styles, [self.names[index] for index, _ in styles], self.taken_from)
+        found = [self.names[index] for index, _ in styles]
+        return partial(_load, styles, found, self.taken_from, self.missing)
 
     def raw_values(self, indices: Sequence[int]) -> np.ndarray:
         """These columns of a table in memory, with infinite cells left in for the caller to see."""
         styles = [(index, self.columns[index].style) for index in indices]
-        return np.concatenate([block for part in self.parts for block in part.blocks(styles)])
+        blocks = [block for part in self.parts for block in part.blocks(styles)]
+        return without_codes(np.concatenate(blocks), self.missing)
+
+
+def without_codes(values: np.ndarray, missing: tuple[float, ...]) -> np.ndarray:
+    """`values` with NaN in place of the numbers that stand for a missing cell."""
+    return np.where(np.isin(values, missing), np.nan, values) if missing else values
 
 
 def refuse_infinite(
@@ -184,13 +192,18 @@ def refuse_infinite(
 
 
 def _load(
-    styles: Styles, names: list[str], positions: np.ndarray | None, part: Part, start: int
+    styles: Styles,
+    names: list[str],
+    positions: np.ndarray | None,
+    missing: tuple[float, ...],
+    part: Part,
+    start: int,
 ) -> Iterator[np.ndarray]:
     for values in part.blocks(styles):
         refuse_infinite(values, names, start, positions)
         start += len(values)
         if len(values):
-            yield values
+            yield without_codes(values, missing)
 
 
 def _read_text(column: int, part: Part) -> list[np.ndarray]:

@@ -15,7 +15,7 @@ from clustervet.rows.pool import thread_count, thread_map
 from clustervet.tables.cells import as_text, holds_any, is_number, joined_bytes, spell, tidy
 from clustervet.tables.names import unique_names
 from clustervet.tables.parts import Batch, stack_numbers
-from clustervet.tables.table import Table, refuse_infinite
+from clustervet.tables.table import Table, refuse_infinite, without_codes
 
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
 _MOST_BATCHES_AT_ONCE = 8  # each takes some 60 MB while it becomes text
@@ -44,7 +44,7 @@ def write_assignments(
         if styles:
             values = stack_numbers([batch[index] for index, _ in styles], styles)
             refuse_infinite(values, columns, start)
-        more = added(Block(values, None, start))
+        more = added(Block(without_codes(values, table.missing), None, start))
         batch = batch + [pa.array(cells, from_pandas=True) for cells in more.values()]
         return list(more), batch if parquet else _csv_lines(batch)
 
