@@ -78,11 +78,11 @@ def map_figure(found: Selection) -> Figure:
     figure = new_figure(3.0 if points.shape[1] == 1 else 4.0)
     axes = figure.subplots()
     titles = ["\n".join(shorten(line, 44) for line in title) for title in captions]
-    axes.set_xlabel(titles[0])
+    axes.set_xlabel(titles[0], linespacing=1.35)
     if points.shape[1] == 1:
         _histogram(axes, points[:, 0], labels)
     else:
-        axes.set_ylabel(titles[1])
+        axes.set_ylabel(titles[1], linespacing=1.35)
         scatter_groups(axes, points, labels)
     if kind != "columns":
         axes.set_xticks([])
@@ -167,7 +167,8 @@ def score_figure(candidates: Sequence[dict[str, Any]], score: str) -> Figure:
         if score == "held_out" and len(trained := _scored(curve, "training")) > 1:
             ks, values = ([record[key] for record in trained] for key in ("k", "training"))
             shown += axes.plot(ks, values, color=style["color"], ls="--", lw=1, label="training")
-    for record in [record for record in scored if record["family"] == "one group"]:
+    if any(record["family"] == "one group" for record in scored):  # the level to beat
+        record = best((r for r in scored if r["k"] == 1), key=lambda record: record[score])
         level, reach = record[score], record.get(error) or 0
         axes.axhspan(level - reach, level + reach, color=MUTED, alpha=0.13, lw=0)
         shown.append(axes.axhline(level, color=MUTED, ls=":", label="one group"))

@@ -126,7 +126,7 @@ def methods(found: Selection) -> str:
     if stable := [group.stability for group in evidence.groups if group.stability is not None]:
         sentences.append(
             "The mean Jaccard similarity of each group under bootstrap refitting (Hennig 2007) "
-            f"ranged from {min(stable):.2f} to {max(stable):.2f}."
+            f"was at least {min(stable):.2f}."
         )
     if check := evidence.predictive:
         sentences.append(
