@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from clustervet.errors import InputError
-from clustervet.tables.parts import Batch, Part, block_rows, reachable
+from clustervet.tables.parts import Batch, Part, batch_rows, block_rows, reachable
 from clustervet.tables.survey import Source
 
 _BUFFER_BYTES = 2**16
@@ -27,7 +27,7 @@ class ParquetPart(Part):
                 names = file.schema_arrow.names
                 by_name = len(set(names)) == len(names)
                 wanted = [names[column] for column in columns] if by_name else None
-                size = block_rows(len(names))
+                size = batch_rows(len(names))
                 for batch in file.iter_batches(size, self.groups, wanted, use_threads=False):
                     yield [batch.column(key) for key in wanted or columns]
         except (OSError, pa.ArrowException) as error:

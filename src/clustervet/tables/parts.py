@@ -11,6 +11,7 @@ from clustervet.errors import InputError
 from clustervet.tables.cells import Plain, Style, as_numbers
 
 BLOCK_CELLS = 2**20  # 8 MB of float64
+BATCH_ROWS = 2**15  # a narrow part is read in smaller pieces, of which each thread holds copies
 
 Batch = list[pa.Array]  # consecutive rows: the cells of each column that was asked for
 Styles = Sequence[tuple[int, Style]]  # the columns wanted as numbers, and how to read each
@@ -84,7 +85,8 @@ class ArrayPart(Part):
 
     def _slices(self) -> Iterator[np.ndarray]:
         values = self.values
-        return (values[span] for span in block_spans(*values.shape))
+        step = batch_rows(values.shape[1])
+        return (values[start : start + step] for start in range(0, len(values), step))
 
 
 class NpyPart(Part):
@@ -122,6 +124,11 @@ def block_spans(n_rows: int, n_columns: int) -> list[slice]:
 def block_rows(n_columns: int) -> int:
     """The rows in a block of about `BLOCK_CELLS` cells."""
     return max(1, BLOCK_CELLS // max(n_columns, 1))
+
+
+def batch_rows(n_columns: int) -> int:
+    """The rows that are read from a part at a time."""
+    return min(block_rows(n_columns), BATCH_ROWS)
 
 
 def reachable(path: Path) -> Path:

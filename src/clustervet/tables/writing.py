@@ -18,7 +18,7 @@ from clustervet.tables.parts import Batch, stack_numbers
 from clustervet.tables.table import Table, refuse_infinite, without_codes
 
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
-_MOST_BATCHES_AT_ONCE = 8  # each takes some 60 MB while it becomes text
+_MOST_BATCHES_AT_ONCE = 8  # each takes up to 100 MB while it becomes text
 
 
 def write_assignments(
