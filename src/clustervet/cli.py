@@ -76,8 +76,13 @@ class Reading:
         options = asdict(self)
         options["missing"] = _parse_codes(self.missing)
         data = files[0] if len(files) == 1 else [Path(file) for file in files]
-        with use_scheduler(options.pop("scheduler")):
-            yield open_table(data, **options)
+        try:
+            with use_scheduler(options.pop("scheduler")):
+                yield open_table(data, **options)
+        except Exception as error:
+            if not type(error).__module__.startswith("distributed."):  # they share no base class
+                raise
+            raise InputError(f"The cluster at {self.scheduler} failed: {error}") from error
 
 
 @Parameter(name="*", group="Output")

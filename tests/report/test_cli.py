@@ -116,7 +116,8 @@ def test_a_second_run_replaces_the_first_whole_or_not_at_all(run, tmp_path, monk
 
     with monkeypatch.context() as patch:
         patch.setattr(outputs, "_write_assignments", full_disk)
-        assert "No space" in run("select", "shop.csv", "--out", "out", "--k", "2", status=2).err
+        printed = run("select", "shop.csv", "--out", "out", "--k", "2", status=2)
+    assert "No space" in printed.err and "assignments.csv" in printed.err
     assert contents(tmp_path / "out") == before
     run("select", "shop.csv", "--out", "out", "--k", "1..2")
     assert set(contents(tmp_path / "out")) == OUTPUTS

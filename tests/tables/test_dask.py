@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from distributed import LocalCluster
 
-from clustervet import InputError
+from clustervet import InputError, cli
 from clustervet.cli import main
 from clustervet.mixture.fit import fit_mixture
 from clustervet.mixture.spec import MixtureSpec
@@ -141,3 +141,13 @@ def test_the_command_line_gives_the_same_files_through_a_scheduler(sources, clus
         assert main(["assign", str(out), table, "--out", str(out / "new.csv"), *options]) == 0
     for file in ("assignments.csv", "new.csv", "result.json"):
         assert (tmp_path / "here" / file).read_bytes() == (tmp_path / "there" / file).read_bytes()
+
+
+def test_losing_the_scheduler_in_mid_run_is_an_error_and_no_crash(sources, monkeypatch, capfd):
+    monkeypatch.setattr(parts, "CONNECT_SECONDS", 1)  # also how long Dask tries to reconnect
+    with local_cluster(1) as doomed:
+        monkeypatch.setattr(cli, "_split", lambda *_: doomed.close())  # after the table is opened
+        assert (
+            main(["select", str(sources["folder"]), "--scheduler", doomed.scheduler_address]) == 2
+        )
+    assert "Error: The cluster at" in capfd.readouterr().err

@@ -1,6 +1,7 @@
 """Writing files so that each is whole or untouched, and nobody else's is replaced."""
 
 import csv
+import errno
 import os
 import re
 import secrets
@@ -19,6 +20,7 @@ MODEL_MARK = '"format": "clustervet-model"'
 RESULT_MARK = '"format": "clustervet-result"'
 REPORT_MARK = '<meta name="generator" content="clustervet'
 _MARK_WITHIN = 512
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def bears_mark(path: Path, mark: str) -> bool:
@@ -100,7 +102,9 @@ def write_together(writers: Mapping[Path, Writer]) -> None:
         with _interrupts_deferred():
             for target, draft in drafts.items():
                 draft.replace(target)
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            error.filename = str(path)  # a failed write names no file
         for remove in [d.unlink for d in drafts.values()] + [f.rmdir for f in new_folders]:
             with suppress(OSError):
                 remove()
