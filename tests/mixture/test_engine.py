@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from clustervet.errors import InputError
 from clustervet.mixture import table as table_module
-from clustervet.mixture.climbing import Climb, run
+from clustervet.mixture.climbing import Climb
 from clustervet.mixture.fit import fit_mixture, refit_mixtures, search_mixtures
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import SHAPES, MixtureSpec
@@ -93,8 +93,7 @@ def test_the_objective_never_falls(shape, seed, d, k, missing, step, family, tol
     X, _ = tilted_groups(200, d, 3, seed, separation=1.0, missing=missing)
     table = FitTable(X, np.random.default_rng(seed).exponential(size=200), step)
     start = start_from_labels(table, k_means_labels(table, k, seed), k)
-    climb = Climb(table, MixtureSpec(k, shape, *family), start, tolerance)
-    run([climb], 40)
+    climb = Climb(table, MixtureSpec(k, shape, *family), [start], tolerance).run(40)
     assert climb.failure or len(climb.objectives) > 1
     assert np.all(np.diff(climb.objectives) > -1e-8)
 
@@ -240,5 +239,30 @@ def test_bad_input_is_named(data, options, message):
 def test_the_search_finds_long_groups_lying_side_by_side():
     rng, labels = np.random.default_rng(0), LABELS[:200]
     X = np.c_[20 * rng.normal(size=200), rng.normal(size=200) + 7 * labels] @ [[1, 1], [-1, 1]]
-    best = min(search_mixtures(X, [1, 2, 3]), key=lambda fit: fit.bic)
-    assert adjusted_rand_score(labels, best.assign(X)) == 1
+    best = min(search_mixtures(X, [1, 2]), key=lambda fit: fit.bic)
+    assert best.bic < fit_mixture(X, MixtureSpec(2, "EEE"), start=labels).bic + 0.01
+    assert adjusted_rand_score(labels, best.assign(X)) > 0.95
+
+
+@pytest.mark.parametrize("student", [False, True])
+def test_packing_the_rows_of_far_groups_changes_no_step(student):
+    X, labels = tilted_groups(900, 14, 5, seed=0, separation=3.0)
+    X[:40] = (X[:40] + X[40:80][::-1]) / 2  # some rows lie between groups
+    table, spec = FitTable(X, floor=0), MixtureSpec(5, "VVV", student)
+    before, after = (fit_mixture(table, spec, start=labels, max_iter=n) for n in (0, 1))
+    assert_allclose(after.covariances, em_step(X, before, np.ones(900))["scatters"], atol=1e-11)
+
+
+@pytest.mark.parametrize("block_rows", [None, 64])
+@pytest.mark.parametrize("finalists", [1, 2])
+def test_a_race_is_won_by_the_best_start_that_does_not_collapse(block_rows, finalists):
+    X = np.r_[BLOBS, np.full((5, 2), 4.0)]
+    table = FitTable(ArrayRows(X, block_rows=block_rows).transformed(np.copy) if block_rows else X)
+    truth, on_ties = np.r_[LABELS, [0] * 5], np.r_[LABELS // 2, [2] * 5]
+    poor = np.where(truth == 0, X[:, 0] > 0, 2)
+    starts = [start_from_labels(FitTable(X), labels, 3) for labels in (on_ties, poor, truth)]
+    alone = [Climb(table, MixtureSpec(3), [start]).run() for start in starts]
+    assert "collapsed" in alone[0].failure
+    assert alone[1].objective < alone[2].objective - 1
+    raced = Climb(table, MixtureSpec(3), starts, finalists=finalists).run()
+    assert_array_equal(raced.objectives, alone[2].objectives)

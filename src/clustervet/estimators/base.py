@@ -205,7 +205,7 @@ class BaseMixture(DensityMixin, BaseEstimator, ABC):
     def _open_stored(self, X: Any, reset: bool) -> Rows:
         """Files and Dask frames are matched to the fitted columns by name."""
         if reset:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, Rows):
             return X
         table = open_table(X)

@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 from clustervet.errors import InputError
 from clustervet.estimators.base import SPARE_STARTS, BaseMixture
 from clustervet.estimators.layouts import checked_array, checked_matrices, unpack
-from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb, race
+from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb
 from clustervet.mixture.density import Density, as_matrices
-from clustervet.mixture.fit import N_STARTS
+from clustervet.mixture.fit import N_STARTS, rehearsal_tolerance
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import MixtureSpec
 from clustervet.mixture.starts import Start, start_from_mixture
@@ -121,12 +121,21 @@ class GaussianMixture(BaseMixture):
     def mixture_(self) -> Mixture:
         """The model as plain data, read from the attributes, so that setting them takes effect."""
         check_is_fitted(self, "means_")
-        means = np.asarray(self.means_, dtype=np.float64)
+        dof = getattr(self, "degrees_of_freedom_", np.inf)
+        weights, means, packed = self.weights_, self.means_, self.covariances_
+        seen = getattr(self, "_seen", None)
+        if (
+            seen
+            and dof == self._fitted.dof
+            and all(map(np.array_equal, seen, (weights, means, packed)))
+        ):
+            return self._fitted  # which keeps its factors from one call to the next
+        means = np.asarray(means, dtype=np.float64)
         parameters: dict[str, Any] = {
-            "weights": np.asarray(self.weights_, dtype=np.float64),
+            "weights": np.asarray(weights, dtype=np.float64),
             "means": means,
-            "covariances": unpack(self.covariances_, self.covariance_type, *means.shape),
-            "dof": getattr(self, "degrees_of_freedom_", np.inf),
+            "covariances": unpack(packed, self.covariance_type, *means.shape),
+            "dof": dof,
         }
         if hasattr(self, "_fitted"):
             return replace(self._fitted, **parameters)
@@ -182,9 +191,10 @@ class GaussianMixture(BaseMixture):
     ) -> tuple[Any, Mixture]:
         spec = MixtureSpec(self.n_components, self.covariance_type, self._student, bool(self.noise))
 
-        def best_of(table: FitTable, starts: list[Start]) -> Climb:
-            climbs = [Climb(table, spec, start, self.tol, rescue=rescue) for start in starts]
-            return race(climbs, self.max_iter, self.n_init)
+        def best_of(rows: FitTable, starts: list[Start]) -> Climb:
+            tol = self.tol if rows is table else rehearsal_tolerance(table, self.tol)
+            climb = Climb(rows, spec, starts, tol, rescue=rescue, finalists=self.n_init)
+            return climb.run(self.max_iter)
 
         given = self._given_start(table.n_columns)
         if warm:
@@ -226,6 +236,9 @@ class GaussianMixture(BaseMixture):
     def _store(self, fit: Any) -> np.ndarray:
         self._fitted, objectives = fit
         self.weights_, self.noise_weight_ = self._fitted.weights, self._fitted.noise_weight
+        # The user gets copies, so that a change to one shows against the fitted model's own.
+        self._seen = self.weights_, self.means_, self.covariances_
+        self.weights_, self.means_, self.covariances_ = (part.copy() for part in self._seen)
         return objectives
 
     def _density(self) -> Density:

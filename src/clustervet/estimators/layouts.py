@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from clustervet.errors import InputError
 
@@ -14,7 +15,8 @@ def pack(covariances: np.ndarray, covariance_type: str) -> tuple[np.ndarray, ...
         variances = (variances if covariance_type == "diag" else variances[:, 0]).copy()
         return variances, 1 / variances, variances**-0.5
     matrices = covariances[0] if covariance_type == "tied" else covariances
-    factors = np.triu(np.linalg.inv(np.linalg.cholesky(matrices)).mT)
+    roots = np.linalg.cholesky(matrices).reshape(-1, *matrices.shape[-2:])
+    factors = np.array([dtrtri(root.T)[0] for root in roots]).reshape(matrices.shape)
     return matrices, factors @ factors.mT, factors
 
 

@@ -9,36 +9,32 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 
 from clustervet.kernels.algebra import copy
-from clustervet.kernels.jit import inlined, lean_kernel, routine
-from clustervet.kernels.passes import accumulate
+from clustervet.kernels.jit import inlined, routine
+from clustervet.kernels.linking import caller
 from clustervet.kernels.records import (
+    COUNTS,
     DOUBT,
     ENTROPY,
     LOG_LIKELIHOOD,
     TAILS,
     Components,
     Moments,
-    Scratch,
-    Tiles,
 )
-from clustervet.kernels.rules import (
-    Prior,
-    charge_wishart,
-    factorise,
-    fit_weights,
-    fit_wishart,
-)
-from clustervet.kernels.shapes import VARYING, Geometry, fit_covariances
+from clustervet.kernels.rules import HIGHEST_DOF, Prior, fit_weights
+from clustervet.kernels.shapes import VARYING, Geometry
 
 NEW, RUNNING, PAUSED, CONVERGED, COLLAPSED = range(5)
 
-LOWEST_DOF, HIGHEST_DOF = 1.0, 200.0
 _FIRST_ROUNDS, _LATER_ROUNDS = 30, 2  # turns taken within an M-step that has no closed form
 _LEAP_GROWTH = 4.0
 _STANDSTILL = 1e-3  # a single step that gains this share of the tolerance ends the fit
+_APART = 0.01  # nats a row: groups with less entropy than this hardly overlap
 _EMPTY = 1e-12  # the share of the rows below which a component has none
+
+_apply_rule = caller(types.float64)
 
 PROGRESS = np.dtype(
     [
@@ -48,15 +44,19 @@ PROGRESS = np.dtype(
         ("phase", "i8"),  # 0 and 1 are plain steps, 2 is the leap
         ("quiet_cycles", "i8"),
         ("certain", "i8"),  # whether the step under way cannot lower the objective
+        ("finalist", "i8"),
+        ("closed_form", "i8"),  # whether the M-step is exact, so that equal summaries end the fit
         ("tolerance", "f8"),  # in nats, for the whole table
         ("weight", "f8"),  # of all the rows
         ("floor_limit", "f8"),  # how many directions may rest on the variance floor
         ("fewest_rows", "f8"),  # a component with fewer keeps its covariance
+        ("least_count", "f8"),  # a fit that stops with a smaller component has failed
         ("longest_leap", "f8"),  # 0 turns leaps off
         ("leap", "f8"),
         ("dof_stride", "f8"),
         ("dof", "f8"),
         ("objective", "f8"),
+        ("score", "f8"),  # the objective at the last stop, or minus infinity if that was a failure
         ("gain", "f8"),  # of the last step
         ("cycle_objective", "f8"),
         ("weights_penalty", "f8"),
@@ -70,7 +70,7 @@ PROGRESS = np.dtype(
 class State(NamedTuple):
     """A fit under way. Whenever it stops, `components` are those that scored `objective`."""
 
-    progress: np.ndarray  # one PROGRESS record
+    progress: np.ndarray  # PROGRESS records, of which the first is this fit's
     prior: Prior
     geometry: Geometry
     components: Components
@@ -82,27 +82,14 @@ class State(NamedTuple):
     objectives: np.ndarray  # the objective after each step, as far as there is room
 
 
-@lean_kernel
-def climb(state: State, tiles: Tiles, scratch: Scratch) -> bool:
-    """Run a fit on one block of rows until it stops.
-
-    With `NO_TILES` it returns True whenever it needs a pass. The caller then writes the moments of
-    all its blocks to `state.moments`, and calls again.
-    """
-    while _advance(state):
-        if len(tiles.values) == 0:
-            return True
-        accumulate(tiles, state.components, scratch, state.moments)
-    return False
-
-
 @inlined
-def _advance(state: State) -> bool:
+def advance(state: State, rule: int) -> bool:
     """Judge the last pass and set up the next. Returns whether there is to be one.
 
     A fit that is NEW or PAUSED holds a summary in `state.moments`; a RUNNING one, a pass's moments.
     """
     progress, moments, history = state.progress[0], state.moments, state.history
+    components = state.components
     if progress.status == RUNNING:
         penalty = progress.weights_penalty + progress.gaussian_penalty
         objective = moments.totals[LOG_LIKELIHOOD] - penalty
@@ -112,12 +99,18 @@ def _advance(state: State) -> bool:
             _keep(progress, objective, state.objectives)
             progress.certain = progress.dof == math.inf
             copy(moments.flat, history[progress.phase])
+            if progress.status != COLLAPSED and _is_settled(progress, components, moments, history):
+                progress.status = CONVERGED
         else:
             copy(history[progress.phase], moments.flat)
             _retreat(progress, moments)
             copy(moments.flat, history[0])
             copy(state.memory, state.geometry.memory)
         if progress.status != RUNNING:
+            progress.score = progress.objective
+            for k in range(len(moments.pulls)):
+                if progress.status == COLLAPSED or moments.counts[k] < progress.least_count:
+                    progress.score = -math.inf
             return False
     elif progress.status == NEW:
         copy(moments.flat, history[0])
@@ -132,12 +125,19 @@ def _advance(state: State) -> bool:
     while True:
         if progress.phase == 2:
             _extrapolate(history, leap, moments)
-        if _maximise(state, rounds):
+        progress.weights_penalty = fit_weights(state.prior, moments.counts, state.log_weights)
+        copy(state.log_weights, components.offsets)
+        progress.gaussian_penalty = _apply_rule(
+            rule, (state.prior, state.geometry, moments, components, rounds)
+        )
+        if progress.gaussian_penalty < math.inf and not _has_collapsed(
+            progress, components, state.floor
+        ):
             progress.certain = progress.certain and leap == 1.0
             copy(moments.flat, history[3])
             return True
         if leap == 1.0:
-            progress.status = COLLAPSED
+            progress.status, progress.score = COLLAPSED, -math.inf
             return False
         copy(state.memory, state.geometry.memory)
         leap = 0.5 * leap if leap > 3.0 else 1.0
@@ -164,6 +164,27 @@ def _keep(progress: Any, objective: float, objectives: np.ndarray) -> None:
         progress.status = CONVERGED
     elif progress.steps > progress.step_limit:
         progress.status = PAUSED
+
+
+@routine
+def _is_settled(
+    progress: Any, components: Components, summary: Moments, history: np.ndarray
+) -> bool:
+    """Whether the groups lie so far apart that the last pass found the summary it was made from.
+
+    The next pass would then gain nothing, and need not be made.
+    """
+    if (
+        not progress.closed_form
+        or progress.steps < 2
+        or progress.entropy > _APART * progress.weight
+    ):
+        return False
+    for i in range(len(summary.flat)):
+        summary.flat[i] -= history[3, i]
+    length = _squared_length(progress, components, summary, history[progress.phase])
+    copy(history[progress.phase], summary.flat)
+    return length < _STANDSTILL * progress.tolerance
 
 
 @routine
@@ -245,39 +266,43 @@ def _dof_information(dof: float, d: int) -> float:
 def _leap_length(
     progress: Any, components: Components, summary: Moments, history: np.ndarray
 ) -> float:
-    """The length of the first step over that of the change between steps. Spoils `summary`.
-
-    Lengths are measured in each component's own deviations, so that units do not matter.
-    """
-    n_components, r, d = summary.second.shape
+    """The length of the first step over that of the change between steps. Spoils `summary`."""
     step = bend = 0.0
     for bending in range(2):
         for i in range(len(summary.flat)):
             change = history[1, i] - history[0, i]
             summary.flat[i] = history[2, i] - history[1, i] - change if bending else change
-        length = progress.weight * summary.totals[TAILS] ** 2
-        for k in range(n_components):
-            covariance = components.covariances[k]
-            own = 0.0
-            for j in range(d):
-                inverse = 1.0 / covariance[j if r == d else 0, j]
-                own += summary.first[k, j] ** 2 * inverse
-                for i in range(r):
-                    other = covariance[i, i if r == d else j]
-                    own += (
-                        0.5
-                        * (summary.second[k, i, j] * inverse)
-                        * (summary.second[k, i, j] / other)
-                    )
-            count = history[2, len(summary.totals) + k] + _EMPTY * progress.weight
-            length += count * own + summary.counts[k] ** 2 / count
-        step, bend = bend, length
+        step, bend = bend, _squared_length(progress, components, summary, history[2])
     leap = math.sqrt(step / bend) if bend > 0.0 else 1.0
     if leap >= progress.longest_leap:
         leap = progress.longest_leap
         progress.longest_leap *= _LEAP_GROWTH
     progress.leap = leap if leap > 1.0 else 1.0
     return progress.leap
+
+
+@routine
+def _squared_length(
+    progress: Any, components: Components, change: Moments, at: np.ndarray
+) -> float:
+    """The size of a `change` to the summary `at`: about twice what it would gain, in nats.
+
+    It is measured in each component's own deviations, so that units do not matter.
+    """
+    n_components, r, d = change.second.shape
+    length = progress.weight * change.totals[TAILS] ** 2
+    for k in range(n_components):
+        covariance, second = components.covariances[k], change.second[k]
+        own = 0.0
+        for j in range(d):
+            inverse = 1.0 / covariance[j if r == d else 0, j]
+            own += change.first[k, j] ** 2 * inverse
+            for i in range(r):
+                other = covariance[i, i if r == d else j]
+                own += 0.5 * (second[i, j] * inverse) * (second[i, j] / other)
+        count = at[COUNTS + k] + _EMPTY * progress.weight
+        length += count * own + change.counts[k] ** 2 / count
+    return length
 
 
 @routine
@@ -291,37 +316,18 @@ def _extrapolate(history: np.ndarray, leap: float, summary: Moments) -> None:
         bend = history[2, i] - history[1, i] - change
         summary.flat[i] = history[0, i] + leap * (2.0 * change + leap * bend)
     for k in range(len(summary.counts)):  # a fading component fades faster, but does not go below 0
-        summary.counts[k] = max(summary.counts[k], 0.1 * history[2, len(summary.totals) + k])
+        summary.counts[k] = max(summary.counts[k], 0.1 * history[2, COUNTS + k])
 
 
-@inlined
-def _maximise(state: State, rounds: int) -> bool:
-    """The M-step. Returns whether its components are sound."""
-    progress, prior = state.progress[0], state.prior
-    summary, components = state.moments, state.components
-    n_components, r, d = summary.second.shape
-    progress.weights_penalty = fit_weights(prior, summary.counts, state.log_weights)
-    copy(state.log_weights, components.offsets)
-    if prior.mean_precision > 0.0:
-        fit_wishart(prior, state.geometry, summary, components)
-        if not factorise(components):
-            return False
-        progress.gaussian_penalty = charge_wishart(
-            prior, state.geometry, summary.counts, components
-        )
-        return True
-    for k in range(n_components):
-        copy(summary.first[k], components.means[k])
-        if progress.dof < math.inf:
-            components.dofs[k] = max(1.0 / max(summary.totals[TAILS], 1 / HIGHEST_DOF), LOWEST_DOF)
-    fit_covariances(state.geometry, summary.counts, summary.second, rounds, components.covariances)
-    if not factorise(components):
-        return False
+@routine
+def _has_collapsed(progress: Any, components: Components, floor: np.ndarray) -> bool:
+    """Whether a component rests on the variance floor in more directions than is allowed."""
+    n_components, r, d = components.factors.shape
     for k in range(n_components):
         on_floor = 0.0
         for i in range(r):
             for j in range(d):
-                on_floor += components.factors[k, i, j] ** 2 * state.floor[j]
+                on_floor += components.factors[k, i, j] ** 2 * floor[j]
         if on_floor > progress.floor_limit:
-            return False
-    return True
+            return True
+    return False

@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 64 if binding.get_host_cpu_features().get("avx512f") else 32
+
+intrinsic: Any = extending.intrinsic  # its own type counts the typing context as an argument
 
 _CACHE_LINE = 64
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)

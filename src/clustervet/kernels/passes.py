@@ -29,7 +29,8 @@ from clustervet.kernels.lanes import (
     store,
     total,
 )
-from clustervet.kernels.products import add_outer, whiten
+from clustervet.kernels.linking import part
+from clustervet.kernels.products import add_outer, pack_rows, whiten
 from clustervet.kernels.records import (
     ABSENT,
     DOUBT,
@@ -45,10 +46,10 @@ from clustervet.kernels.records import (
     Tiles,
 )
 
-_NEGLIGIBLE = 1e-20  # a share of a tile's weight too small to change any sum
+_NEGLIGIBLE = 1e-18  # a share of a tile's weight too small to change any sum
 
 
-@lean_kernel
+@part
 def accumulate(tiles: Tiles, components: Components, scratch: Scratch, moments: Moments) -> None:
     """Write the moments of `tiles` under `components`."""
     for i in range(len(moments.flat)):
@@ -57,6 +58,11 @@ def accumulate(tiles: Tiles, components: Components, scratch: Scratch, moments: 
     layout = _begin_pass(tiles, components, scratch)
     strips, deviations, totals = scratch.strips, scratch.deviations, moments.totals
     student = components.dofs[0] < math.inf
+    d, packed, n_packed = len(deviations), scratch.packed, scratch.n_packed
+    for k in range(len(packed)):
+        n_packed[k] = 0
+        for j in range(d + 1):
+            store(packed[k], j, 0.0)
     for t in range(len(tiles.values)):
         tile = tiles.values[t]
         gapped = _expect(tiles, t, layout, components, scratch)
@@ -97,10 +103,23 @@ def accumulate(tiles: Tiles, components: Components, scratch: Scratch, moments: 
                     store(deviations, i, deviation)
                 elif layout != TIED:
                     second[0, i] += total(pulled * deviation)
-            if layout == FULL:
+            if layout != FULL:
+                continue
+            # Where groups lie apart, few of a tile's rows have any share in this component.
+            n_own = total(if_less(negligible, pull, 1.0, 0.0)) if len(packed) else math.inf
+            if n_own > min(d, WIDTH / 2):
                 add_outer(deviations, strips[PULL:], second)
+                continue
+            if n_packed[k] + n_own > WIDTH:
+                add_outer(packed[k][:d], packed[k][d:], second)
+                store(packed[k], d, 0.0)
+                n_packed[k] = 0
+            n_packed[k] = pack_rows(deviations, strips[PULL], negligible, packed[k], n_packed[k])
         if layout == TIED:
             add_outer(tile, strips[SUM:], moments.second[0])
+    for k in range(len(packed)):
+        if n_packed[k]:
+            add_outer(packed[k][:d], packed[k][d:], moments.second[k])
     if layout == TIED:
         _share_pooled(components.means, moments)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from clustervet.kernels.jit import routine
-from clustervet.kernels.lanes import load, spread, store, total
+from clustervet.kernels.lanes import WIDTH, load, spread, store, total
 
 
 @routine
@@ -33,3 +33,20 @@ def add_outer(strips: np.ndarray, weights: np.ndarray, second: np.ndarray) -> No
             second[i, j] += total(lower * strip)
     if len(strips) % 2:
         second[0, 0] += total(load(weights, 0) * load(strips, 0) * load(strips, 0))
+
+
+@routine
+def pack_rows(
+    strips: np.ndarray, weights: np.ndarray, least: float, packed: np.ndarray, n_packed: int
+) -> int:
+    """Append the lanes whose weight exceeds `least` to the `n_packed` in `packed` (d + 1, WIDTH).
+
+    Their weights go in its last strip. There must be room. Returns the new count.
+    """
+    for lane in range(WIDTH):
+        if weights[lane] > least:
+            for j in range(len(strips)):
+                packed[j, n_packed] = strips[j, lane]
+            packed[len(strips), n_packed] = weights[lane]
+            n_packed += 1
+    return n_packed

@@ -8,13 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clustervet.kernels.jit import shared
 from clustervet.kernels.lanes import WIDTH, empty_strips
 
 # How a pass treats covariances. With FACTORED, each column has a Student-t density of its own.
 DIAGONAL, FACTORED, TIED, FULL = range(4)
 
-# The entries of Moments.totals.
-LOG_LIKELIHOOD, ENTROPY, DOUBT, TAILS = range(4)
+# The entries of Moments.totals. In Moments.flat, the counts follow them.
+LOG_LIKELIHOOD, ENTROPY, DOUBT, TAILS, COUNTS = range(5)
+
+# With this many columns, it pays to pack a component's own rows together before their products.
+FEWEST_PACKED_COLUMNS = 12
 
 ABSENT = -1e300  # the log-weight of a component that is not there; finite, so 0 × ABSENT is 0
 
@@ -70,52 +74,83 @@ class Scratch(NamedTuple):
     strips: np.ndarray  # (9, WIDTH)
     matrices: np.ndarray  # (K + 2, r, d)
     gaps: np.ndarray  # (d,) integers
+    packed: np.ndarray  # (K or 0, d + 1, WIDTH) deviations and weights that await their products
+    n_packed: np.ndarray  # (K,) integers
 
 
-def new_components(layout: int, k: int, blur: np.ndarray) -> Components:
+def new_components(layout: int, k: int, blur: np.ndarray, *count: int) -> Components:
+    """Zeroed components or, with a `count`, that many sets along a first axis."""
     d = len(blur)
-    stack = (k, d if layout >= TIED else 1, d)
+    stack = (*count, k, d if layout >= TIED else 1, d)
     return Components(
         layout,
-        means=np.zeros((k, d)),
+        means=np.zeros((*count, k, d)),
         covariances=np.zeros(stack),
-        offsets=np.zeros(k + 1),
-        dofs=np.zeros(k) + np.inf,
+        offsets=np.zeros((*count, k + 1)),
+        dofs=np.full((*count, k), np.inf),
         blur=blur,
         factors=np.zeros(stack),
-        log_scales=np.zeros(k),
-        smears=np.zeros(k),
-        constants=np.zeros((k, d + 1)),
-        slopes=np.zeros(d + 1),
+        log_scales=np.zeros((*count, k)),
+        smears=np.zeros((*count, k)),
+        constants=np.zeros((*count, k, d + 1)),
+        slopes=np.zeros((*count, d + 1)),
     )
 
 
-def new_moments(components: Components) -> Moments:
-    k, r, d = components.factors.shape
-    first = 4 + (k + 1) + k
+@shared
+def components_at(sets: Components, index: int) -> Components:
+    """Views of one of several sets."""
+    return Components(
+        sets.layout,
+        sets.means[index],
+        sets.covariances[index],
+        sets.offsets[index],
+        sets.dofs[index],
+        sets.blur,
+        sets.factors[index],
+        sets.log_scales[index],
+        sets.smears[index],
+        sets.constants[index],
+        sets.slopes[index],
+    )
+
+
+def moments_size(components: Components) -> int:
+    k, r, d = components.factors.shape[-3:]
+    return COUNTS + 1 + k * (2 + d + r * d)
+
+
+@shared
+def moments_in(flat: np.ndarray, components: Components) -> Moments:
+    """Views of `flat`, whose length is the `moments_size` of `components`."""
+    k, r, d = components.factors.shape[-3:]
+    first = COUNTS + (k + 1) + k
     second = first + k * d
-    flat = np.zeros(second + k * r * d)
     return Moments(
         flat,
-        totals=flat[:4],
-        counts=flat[4 : first - k],
-        pulls=flat[first - k : first],
-        first=flat[first:second].reshape(k, d),
-        second=flat[second:].reshape(k, r, d),
+        flat[:COUNTS],
+        flat[COUNTS : first - k],
+        flat[first - k : first],
+        flat[first:second].reshape((k, d)),
+        flat[second:].reshape((k, r, d)),
     )
 
 
 def new_scratch(components: Components) -> Scratch:
-    k, r, d = components.factors.shape
-    strips = empty_strips(3 * k + 1 + d + 9)
+    k, r, d = components.factors.shape[-3:]
+    n_packed = k if components.layout == FULL and d >= FEWEST_PACKED_COLUMNS else 0
+    end = 3 * k + 1 + d + 9
+    strips = empty_strips(end + n_packed * (d + 1))
     return Scratch(
         shares=strips[2 * k : 3 * k + 1],
         pulls=strips[:k],
         tails=strips[k : 2 * k],
-        deviations=strips[3 * k + 1 : -9],
-        strips=strips[-9:],
+        deviations=strips[3 * k + 1 : end - 9],
+        strips=strips[end - 9 : end],
         matrices=np.empty((k + 2, r, d)),
         gaps=np.empty(d, np.int64),
+        packed=strips[end:].reshape(n_packed, d + 1, WIDTH),
+        n_packed=np.empty(k, np.int64),
     )
 
 

@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clustervet.kernels.algebra import digamma, inner, invert_root
+from clustervet.kernels.algebra import copy, digamma, inner, invert_root
 from clustervet.kernels.jit import lean_kernel, routine
-from clustervet.kernels.records import ABSENT, FACTORED, TIED, Components, Moments
-from clustervet.kernels.shapes import IDENTITY, Geometry
+from clustervet.kernels.linking import part
+from clustervet.kernels.records import ABSENT, FACTORED, TAILS, TIED, Components, Moments
+from clustervet.kernels.shapes import IDENTITY, Geometry, fit_covariances
 
 LIKELIHOOD, DIRICHLET, STICK_BREAKING = range(3)
+LOWEST_DOF, HIGHEST_DOF = 1.0, 200.0
 
 
 class Prior(NamedTuple):
@@ -28,6 +30,30 @@ class Prior(NamedTuple):
     mean: np.ndarray  # (d,)
     scale: np.ndarray  # (r, d) the inverse of the Wishart's scale matrix
     log_determinant: float  # of `scale`
+
+
+@part
+def point_rule(
+    prior: Prior, geometry: Geometry, summary: Moments, components: Components, rounds: int
+) -> float:
+    """Write the likeliest means and covariances. Their penalty is 0, or infinite for a failure."""
+    for k in range(len(components.means)):
+        copy(summary.first[k], components.means[k])
+        if components.dofs[k] < math.inf:
+            components.dofs[k] = max(1.0 / max(summary.totals[TAILS], 1 / HIGHEST_DOF), LOWEST_DOF)
+    fit_covariances(geometry, summary.counts, summary.second, rounds, components.covariances)
+    return 0.0 if factorise(components) else math.inf
+
+
+@part
+def wishart_rule(
+    prior: Prior, geometry: Geometry, summary: Moments, components: Components, rounds: int
+) -> float:
+    """Write the Normal-Wishart posterior, and return its penalty: infinite for a failure."""
+    _fit_wishart(prior, geometry, summary, components)
+    if not factorise(components):
+        return math.inf
+    return _charge_wishart(prior, geometry, summary.counts, components)
 
 
 @lean_kernel
@@ -107,7 +133,9 @@ def fit_weights(prior: Prior, counts: np.ndarray, offsets: np.ndarray) -> float:
 
 
 @routine
-def fit_wishart(prior: Prior, geometry: Geometry, summary: Moments, components: Components) -> None:
+def _fit_wishart(
+    prior: Prior, geometry: Geometry, summary: Moments, components: Components
+) -> None:
     """Write the posterior's means, and as covariances the inverses of its expected precisions."""
     n_components, r, d = summary.second.shape
     out, tied = components.covariances, components.layout == TIED
@@ -135,7 +163,7 @@ def fit_wishart(prior: Prior, geometry: Geometry, summary: Moments, components: 
 
 
 @routine
-def charge_wishart(
+def _charge_wishart(
     prior: Prior, geometry: Geometry, counts: np.ndarray, components: Components
 ) -> float:
     """Lower the offsets for the doubt about means and precisions, and return their penalty."""

@@ -18,7 +18,7 @@ from clustervet.kernels.records import (
     new_scratch,
 )
 from clustervet.kernels.rules import factorise
-from clustervet.mixture.tiling import refuse_infinite, tile_block, with_noise
+from clustervet.mixture.tiling import tile_block, with_noise
 from clustervet.rows.base import Block
 from clustervet.rows.memory import as_rows
 
@@ -49,7 +49,6 @@ class Density(NamedTuple):
 
     def evaluate_block(self, output: Output, block: Block) -> np.ndarray:
         n_rows, d = block.values.shape
-        refuse_infinite(block.values)
         tiles, order = tile_block(block, self.centre)
         if self.box is not None:
             tiles = with_noise(tiles, self.box)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from clustervet.errors import InputError
-from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb, race, run
+from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb, run
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import SHAPES, MixtureSpec
 from clustervet.mixture.starts import (
@@ -16,12 +16,13 @@ from clustervet.mixture.starts import (
     start_from_mixture,
     widest_components,
 )
-from clustervet.mixture.table import FitTable, as_table
+from clustervet.mixture.table import SAMPLE_ROWS, FitTable, as_table
 from clustervet.rows.pool import thread_map
 
 N_STARTS = 3
 SEARCH_TOLERANCE = 1e-5
 _SPLITS_TRIED = 3
+_ROUGHEST_REHEARSAL = 100
 
 
 def fit_mixture(
@@ -46,7 +47,7 @@ def fit_mixture(
     if start is None:
         sample = table.sample(seed)
         starts = k_means_starts(sample, spec, n_starts, seed, sphered=n_starts > 1)
-        winner = race([Climb(sample, spec, start, tol) for start in starts], max_iter)
+        winner = Climb(sample, spec, starts, tol).run(max_iter)
         return _finish(table, [winner.mixture()], seed, tol, max_iter)[0]
     if isinstance(start, Mixture):
         start = start_from_mixture(start)
@@ -54,7 +55,7 @@ def fit_mixture(
         start = start_from_labels(table, start, spec.k, spec.shape[2] == "I")
     if start.means.shape != (spec.k, table.n_columns):
         raise InputError(f"The start must have {spec.k} components and {table.n_columns} columns.")
-    return race([Climb(table, spec, start, tol)], max_iter).mixture()
+    return Climb(table, spec, [start], tol).run(max_iter).mixture()
 
 
 def refit_mixtures(
@@ -62,7 +63,7 @@ def refit_mixtures(
 ) -> list[Mixture]:
     """Fit each mixture to `data`, from where it stands. All advance in each pass."""
     table = as_table(data)
-    climbs = [Climb(table, mixture.spec, start_from_mixture(mixture), tol) for mixture in mixtures]
+    climbs = [Climb(table, each.spec, [start_from_mixture(each)], tol) for each in mixtures]
     run(climbs, max_iter)
     return [climb.mixture() for climb in climbs]
 
@@ -108,12 +109,8 @@ def search_mixtures(
                 if smaller.k == k - 1 and not smaller.failure:
                     widest = widest_components(smaller, table.variances)[:n_splits]
                     rivals += [split_component(smaller, index, table.variances) for index in widest]
-            spec = replace(model, k=k)
-            climbs = [
-                Climb(sample, spec, start, tol)
-                for start in rivals[: 1 if k == 1 and not noise else None]
-            ]
-            fits.append(race(climbs, max_iter).mixture())
+            rivals = rivals[: 1 if k == 1 and not noise else None]
+            fits.append(Climb(sample, replace(model, k=k), rivals, tol).run(max_iter).mixture())
         return fits
 
     leader = max(
@@ -132,6 +129,14 @@ def search_mixtures(
         lambda model: leading if model == leader else fit_each_size(model, shared, 1), models[::-1]
     )  # the slowest shapes, which are listed last, start first
     return _finish(table, [fit for fits in grid[::-1] for fit in fits], seed, tol, max_iter)
+
+
+def rehearsal_tolerance(table: FitTable, tol: float) -> float:
+    """The tolerance for a fit to `table`'s sample, which only has to find the right hill.
+
+    The larger the table, the more its passes cost, and the more of the climb the sample makes.
+    """
+    return tol * max(1.0, _ROUGHEST_REHEARSAL * SAMPLE_ROWS / table.n_rows)
 
 
 def _finish(

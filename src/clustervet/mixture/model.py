@@ -11,9 +11,12 @@ from clustervet.mixture.density import Density, layout_of, new_density
 from clustervet.mixture.noise import draw_noise, noise_log_density
 from clustervet.mixture.spec import MixtureSpec
 from clustervet.rows.base import Block
+from clustervet.rows.distances import spans
 from clustervet.rows.memory import as_rows
+from clustervet.rows.pool import thread_map
 
 _ARRAYS = ("weights", "means", "covariances", "resolution", "noise_box")
+_SIMULATED_CELLS, _FEWEST_SIMULATED_ROWS = 2**16, 1024  # in a block, which has its own stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +43,11 @@ class Mixture:
     def k(self) -> int:
         return self.spec.k
 
-    @property
+    @cached_property
     def n_parameters(self) -> int:
         return self.spec.n_parameters(self.means.shape[1])
 
-    @property
+    @cached_property
     def bic(self) -> float:
         """Lower is better, as for `aic`, `sabic` and `icl`."""
         return self._criterion(math.log(self.n_rows))
@@ -130,22 +133,41 @@ class Mixture:
         self, n_rows: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Fresh rows, and the component that each came from."""
+        values, labels = np.empty((n_rows, self.means.shape[1])), np.empty(n_rows, np.int64)
+        blocks = list(
+            spans(0, n_rows, max(_FEWEST_SIMULATED_ROWS, _SIMULATED_CELLS // values.shape[1]))
+        )
+        streams = [rng, *map(np.random.default_rng, rng.integers(2**63, size=len(blocks[1:])))]
+
+        def fill(index: int) -> None:
+            self._simulate_into(values[blocks[index]], labels[blocks[index]], streams[index])
+
+        thread_map(fill, range(len(blocks)))
+        return values, labels
+
+    def _simulate_into(self, out: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> None:
         shares = np.append(self.weights, self.noise_weight)
-        counts = rng.multinomial(n_rows, shares / shares.sum())
-        values = rng.standard_normal((n_rows, self.means.shape[1]))
+        counts = rng.multinomial(len(out), shares / shares.sum())
+        values = rng.standard_normal(out.shape)
         if self.dof < math.inf:
-            values *= np.sqrt(self.dof / rng.chisquare(self.dof, (n_rows, 1)))
-        *parts, noise = np.split(values, np.cumsum(counts[:-1]))
-        for part, mean, covariance in zip(parts, self.means, self.covariances, strict=True):
-            if self.spec.shape[2] == "I":
-                part *= np.sqrt(covariance.diagonal())
-                part += mean
-            else:
-                np.add(part @ np.linalg.cholesky(covariance).T, mean, out=part)
+            values *= np.sqrt(self.dof / rng.chisquare(self.dof, (len(out), 1)))
+        first = 0
+        for count, mean, root in zip(counts.tolist(), self.means, self._roots, strict=False):
+            part = values[first : first + count]
+            np.add(part * root if root.ndim == 1 else part @ root, mean, out=part)
+            first += count
         if self.noise_box is not None:
-            noise[:] = draw_noise(len(noise), self.noise_box, rng)
-        order = rng.permutation(n_rows)
-        return values.take(order, axis=0), np.repeat([*range(self.k), -1], counts)[order]
+            values[first:] = draw_noise(len(out) - first, self.noise_box, rng)
+        order = rng.permutation(len(out))
+        values.take(order, axis=0, out=out, mode="clip")  # "raise" would go through a buffer
+        labels[:] = np.repeat([*range(self.k), -1], counts)[order]
+
+    @cached_property
+    def _roots(self) -> np.ndarray:
+        """Deviations (K, d), or matrices (K, d, d) that turn standard normal rows into ours."""
+        if self.spec.shape[2] == "I":
+            return np.sqrt(self.covariances.diagonal(0, 1, 2))
+        return np.linalg.cholesky(self.covariances).mT
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. A number that is not finite is left out: it is the default."""

@@ -16,11 +16,12 @@ from clustervet.kernels.records import Tiles
 from clustervet.mixture.density import as_matrices
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import MixtureSpec
-from clustervet.mixture.table import FitTable, as_table
+from clustervet.mixture.table import THREAD_WORK, FitTable, as_table
 from clustervet.mixture.tiling import tile_block
 from clustervet.rows.base import Block
 from clustervet.rows.distances import nearest_neighbours
 from clustervet.rows.memory import ArrayRows
+from clustervet.rows.pool import thread_map
 
 LLOYD_ROUNDS = 20
 _SAME_INERTIA = 1e-4  # runs of k-means that agree this closely found the same groups
@@ -52,6 +53,11 @@ def start_from_labels(table: FitTable, labels: Any, k: int, diagonal: bool = Fal
         raise InputError("Starting labels need data that is held in an array.")
     if labels.shape != (table.rows.n_rows,) or labels.min() < -1 or labels.max() >= k:
         raise InputError(f"Starting labels must be one for each row, from -1 to {k - 1}.")
+    return _start_from_groups(table, labels, k, diagonal)
+
+
+def _start_from_groups(table: FitTable, labels: np.ndarray, k: int, diagonal: bool) -> Start:
+    assert isinstance(table.rows, ArrayRows)
     values, weights = table.points
     d = table.n_columns
     counts, means = np.zeros(k + 1), np.zeros((k, d))
@@ -69,7 +75,8 @@ def start_from_labels(table: FitTable, labels: Any, k: int, diagonal: bool = Fal
 def k_means_labels(data: Any, k: int, seed: Any = 0, rounds: int = LLOYD_ROUNDS) -> np.ndarray:
     """Labels from k-means on the standardised columns of a table in memory."""
     rows = _standardised(as_table(data))
-    return rows.in_table_order(_k_means(rows.tiles, k, np.random.default_rng(seed), rounds)[0])
+    draws = _draws(k, np.random.default_rng(seed))
+    return rows.in_table_order(_k_means(rows.tiles, draws, rounds)[0])
 
 
 def k_means_starts(
@@ -93,27 +100,36 @@ def k_means_starts(
     runs = [(rows.tiles, trim) for trim in islice(cycle(trims), count)]
     if sphered and not diagonal and table.n_columns > 1:
         runs.append((rows.sphered_tiles, trims[0]))
-    starts: list[Start] = []
-    inertias: list[float] = []
-    for tiles, trim in runs:
-        if trim:
-            tiles = tiles._replace(weights=tiles.weights * (rows.isolation >= trim))
-        labels, inertia = _k_means(tiles, spec.k, rng, rounds)
-        if any(math.isclose(inertia, other, rel_tol=_SAME_INERTIA) for other in inertias):
-            continue
-        inertias.append(inertia)
-        if trim:
-            labels[rows.isolation < trim] = -1
-        start = start_from_labels(table, rows.in_table_order(labels), spec.k, diagonal)
-        starts.append(widen_small_groups(start, table))
-    return starts
+    each: Any = thread_map if table.n_rows * table.n_columns * spec.k > THREAD_WORK else map
+    draws = [_draws(spec.k, rng) for _ in runs]
+    isolation: Any = rows.isolation if trims[0] else None
+
+    def partition(run: int) -> tuple[np.ndarray, float]:
+        tiles, trim = runs[run]
+        if not trim:
+            return _k_means(tiles, draws[run], rounds)
+        kept = tiles._replace(weights=tiles.weights * (isolation >= trim))
+        labels, inertia = _k_means(kept, draws[run], rounds)
+        return np.where(isolation < trim, -1, labels), inertia
+
+    def summarise(labels: np.ndarray) -> Start:
+        start = _start_from_groups(table, rows.in_table_order(labels), spec.k, diagonal)
+        return widen_small_groups(start, table)
+
+    distinct: dict[float, np.ndarray] = {}
+    for labels, inertia in each(partition, range(len(runs))):
+        if not any(math.isclose(inertia, other, rel_tol=_SAME_INERTIA) for other in distinct):
+            distinct[inertia] = labels
+    return list(each(summarise, distinct.values()))
 
 
-def _k_means(
-    tiles: Tiles, k: int, rng: np.random.Generator, rounds: int
-) -> tuple[np.ndarray, float]:
-    d = tiles.values.shape[1]
-    draws = rng.random((k, 2 + int(math.log(k))))
+def _draws(k: int, rng: np.random.Generator) -> np.ndarray:
+    """The uniform numbers that one run of k-means++ needs: several trials for each centre."""
+    return rng.random((k, 2 + int(math.log(k))))
+
+
+def _k_means(tiles: Tiles, draws: np.ndarray, rounds: int) -> tuple[np.ndarray, float]:
+    k, d = len(draws), tiles.values.shape[1]
     nearest, labels = np.empty(tiles.weights.shape), np.zeros(tiles.weights.shape)
     centres, sums = np.zeros((k, d)), np.empty((k, d + 1))
     return labels, k_means(
@@ -167,10 +183,17 @@ class _Standardised:
 
     def __init__(self, table: FitTable) -> None:
         values, weights = table.points
-        values = values / np.sqrt(table.variances)
-        self.order = np.argsort(np.einsum("nj,nj->n", values, values))
-        self._values, self._weights = values.take(self.order, axis=0), weights[self.order]
-        self.tiles = tile_block(Block(self._values, self._weights), np.zeros(table.n_columns))[0]
+        self._unsorted = Block(values / np.sqrt(table.variances), weights)
+        self.order = np.argsort(np.einsum("nj,nj->n", self._unsorted.values, self._unsorted.values))
+        self.tiles = tile_block(self._unsorted, np.zeros(table.n_columns), self.order)[0]
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return self._unsorted.values.take(self.order, axis=0)
+
+    @property
+    def _weights(self) -> np.ndarray:
+        return self.tiles.weights.ravel()[: len(self.order)]
 
     def in_table_order(self, labels: np.ndarray) -> np.ndarray:
         result = np.empty(len(self.order), np.int64)

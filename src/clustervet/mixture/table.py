@@ -17,6 +17,7 @@ from clustervet.rows.pool import thread_map
 
 SAMPLE_ROWS = 10_000  # starts are chosen on at most this many rows
 RELATIVE_FLOOR = 1e-10  # of a column's variance; added to every covariance
+THREAD_WORK = 100_000  # cells × components; a smaller step is done before a thread would wake
 _WIDEST_COLLAPSE = 1e-5  # of a column's variance
 _ONE_BLOCK_CELLS = 2**17  # up to here a whole fit runs in one compiled call
 _KEPT_CELLS = 2**24  # up to here tiles are kept, and not made anew in each pass
@@ -105,7 +106,7 @@ class FitTable:
     def with_rows(self, values: np.ndarray, weights: np.ndarray | None = None) -> "FitTable":
         """Other rows like these, such as a resample, with this table's centre, floors and box."""
         other = copy.copy(self)
-        vars(other).pop("points", None)
+        other.__dict__.pop("points", None)
         other.weight = float(len(values) if weights is None else weights.sum())
         other.n_rows = len(values) if weights is None else int(np.count_nonzero(weights))
         other._hold(ArrayRows(values, weights))
@@ -126,10 +127,13 @@ class FitTable:
             if np.count_nonzero(weights[complete]) > self.n_columns:
                 values, weights = values[complete], weights[complete]
                 values = values - np.average(values, axis=0, weights=weights)
-        values = values / np.sqrt(self.variances)
         floor = np.diag(self.collapse_floor / self.variances)
         blur = np.diag(np.maximum(self.blur / self.variances, 1e-14))
-        covariance = (values.T * weights) @ values / weights.sum()
+        weighted = (
+            values.T if (weights == weights[0]).all() else values.T * (weights / weights.mean())
+        )
+        scales = np.sqrt(self.variances * len(values))
+        covariance = weighted @ values / scales / scales[:, None]
         return float(np.linalg.solve(covariance + blur, floor).trace())
 
     @functools.cached_property
@@ -137,7 +141,8 @@ class FitTable:
         """The centred rows of a table in memory, gaps at the centre, and weights for all."""
         assert isinstance(self.rows, ArrayRows)
         values = np.subtract(self.rows.values, self.centre, order="C", dtype=np.float64)
-        values[np.isnan(values)] = 0.0
+        if self.has_gaps:
+            values[np.isnan(values)] = 0.0
         weights = self.rows.weights
         return values, np.ones(len(values)) if weights is None else np.array(weights)
 
@@ -157,7 +162,7 @@ class FitTable:
     def reduce(self, function: Callable[[Tiles], Result], noise: bool) -> Result:
         """The sum of `function` over the tiles of each block."""
         if isinstance(self.rows, ArrayRows) and self.rows.values.size <= _KEPT_CELLS:
-            return functools.reduce(operator.add, thread_map(function, self.tiles(noise)))
+            return functools.reduce(operator.iadd, thread_map(function, self.tiles(noise)))
         box = self.box - self.centre if noise else None
         return self.rows.reduce(functools.partial(_on_tiles, function, self.centre, box))
 
@@ -189,19 +194,22 @@ def _as_resolution(resolution: Any, n_columns: int) -> np.ndarray:
 def _describe(block: Block) -> Columns:
     weights = np.ones(len(block.values)) if block.weights is None else block.weights
     cells = np.array(block.values.T, dtype=np.float64, order="C")
-    refuse_infinite(block.values)
     if not weights.all():
+        refuse_infinite(block.values)
         cells, weights = cells[:, weights > 0], weights[weights > 0]
     lows = np.fmin.reduce(cells, axis=1, initial=np.inf)
     highs = np.fmax.reduce(cells, axis=1, initial=-np.inf)
+    if max(highs.max(), -lows.min()) > LARGEST_VALUE:
+        refuse_infinite(block.values)
     weight = float(weights.sum())
-    missing = np.isnan(cells)
-    counts = np.full(len(cells), weight)
-    if missing.any():
-        counts = np.einsum("jn,n->j", ~missing, weights)
+    counts, sums, missing = np.full(len(cells), weight), np.einsum("jn,n->j", cells, weights), None
+    if np.isnan(sums.sum()):
+        missing = np.isnan(cells)
         cells[missing] = 0.0
-    means = np.einsum("jn,n->j", cells, weights) / np.where(counts > 0, counts, 1.0)
+        counts, sums = (np.einsum("jn,n->j", part, weights) for part in (~missing, cells))
+    means = sums / np.where(counts > 0, counts, 1.0)
     cells -= means[:, None]
-    cells[missing] = 0.0
-    squares = np.einsum("jn,jn,n->j", cells, cells, weights)
+    if missing is not None:
+        cells[missing] = 0.0
+    squares = np.einsum("jn,n->j", np.square(cells, out=cells), weights)
     return Columns(weight, len(weights), counts, means, squares, lows, highs)

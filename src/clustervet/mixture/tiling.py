@@ -4,11 +4,13 @@ import numpy as np
 
 from clustervet.errors import InputError
 from clustervet.kernels.lanes import WIDTH, empty_strips
+from clustervet.kernels.layout import lay_out
 from clustervet.kernels.records import NO_NOISE, NO_PATTERNS, Tiles
 from clustervet.mixture.noise import noise_log_density
 from clustervet.rows.base import Block
 
 LARGEST_VALUE = 1e60  # beyond this, and below its inverse, products of variances leave float64
+_AS_THEY_STAND = np.empty(0, np.int64)
 
 
 def refuse_infinite(values: np.ndarray) -> None:
@@ -21,26 +23,28 @@ def refuse_infinite(values: np.ndarray) -> None:
         )
 
 
-def tile_block(block: Block, centre: np.ndarray) -> tuple[Tiles, np.ndarray | None]:
-    """The block's tiles and, if missing cells made it regroup the rows, their new order."""
-    values, weights = block.values, block.weights
+def tile_block(
+    block: Block, centre: np.ndarray, order: np.ndarray | None = None
+) -> tuple[Tiles, np.ndarray | None]:
+    """The tiles of a block's rows, and their order: the one given, or that of their gaps."""
+    values = np.ascontiguousarray(block.values, np.float64).view()
+    values.flags.writeable = False  # so that one compiled kernel serves every array
     n_rows, d = values.shape
-    n_tiles, whole = -(-n_rows // WIDTH), n_rows // WIDTH
-    order, patterns = None, NO_PATTERNS
-    if n_rows and np.isnan(values.min()):
-        order, codes = _group_by_pattern(np.isnan(values))
-        values, weights = values[order], None if weights is None else weights[order]
-        patterns = np.pad(codes, (0, -n_rows % WIDTH), mode="edge").reshape(n_tiles, WIDTH)
-
+    n_tiles, patterns = -(-n_rows // WIDTH), NO_PATTERNS
     tiles = empty_strips(n_tiles, d)
-    tiles[:whole] = values[: whole * WIDTH].reshape(whole, WIDTH, d).transpose(0, 2, 1)
-    if whole < n_tiles:
-        tiles[whole] = values[-1, :, None]  # padding repeats the last row, pattern and all
-        tiles[whole, :, : n_rows % WIDTH] = values[whole * WIDTH :].T
-    tiles -= centre[:, None]
-    padded = np.zeros(n_tiles * WIDTH)
-    padded[:n_rows] = 1.0 if weights is None else weights
-    return Tiles(tiles, padded.reshape(n_tiles, WIDTH), patterns, NO_NOISE), order
+    squares = lay_out(values, _AS_THEY_STAND if order is None else order, centre, tiles)
+    if not squares < LARGEST_VALUE:
+        refuse_infinite(values)
+    if np.isnan(squares):
+        order, codes = _group_by_pattern(np.isnan(values))
+        lay_out(values, order, centre, tiles)
+        patterns = np.append(codes, codes[-1:].repeat(-n_rows % WIDTH)).reshape(n_tiles, WIDTH)
+    weights = np.zeros(n_tiles * WIDTH)
+    if block.weights is None:
+        weights[:n_rows] = 1.0
+    else:
+        weights[:n_rows] = block.weights if order is None else block.weights[order]
+    return Tiles(tiles, weights.reshape(n_tiles, WIDTH), patterns, NO_NOISE), order
 
 
 def with_noise(tiles: Tiles, centred_box: np.ndarray) -> Tiles:

@@ -1,5 +1,6 @@
 """Variational Bayes for Gaussian mixtures, with moves that delete and merge components."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -8,8 +9,9 @@ import numpy as np
 from scipy.special import betaln
 
 from clustervet.errors import InputError
+from clustervet.kernels.racing import HEATS
 from clustervet.kernels.rules import DIRICHLET, STICK_BREAKING, Prior
-from clustervet.mixture.climbing import FIRST_LOOK, MOST_STEPS, TOLERANCE, Climb, race, run
+from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb
 from clustervet.mixture.density import Density, as_matrices, as_stack, layout_of
 from clustervet.mixture.posterior import Posterior, Priors
 from clustervet.mixture.spec import MixtureSpec
@@ -21,6 +23,9 @@ DEFAULT_PRIORS = Priors()
 
 _MERGES_TRIED, _DELETIONS_TRIED = 3, 2
 _TRIAL_STEPS = 6  # in which a move must overtake the fit that it changes
+_SAME_HILL = (
+    0.1  # nats: a fit that has gained less since its moves failed would see them fail again
+)
 _ROUGH_TOLERANCE = 1e-3  # moves are quicker than waiting for a component to fade
 
 
@@ -55,20 +60,24 @@ def fit_variational(
     starts = starts or k_means_starts(table.sample(seed), spec, 1, seed)
     rough = max(tol, _ROUGH_TOLERANCE) if tol else 0.0
 
-    def begin(start: Start) -> Climb:
-        return Climb(table, spec, start, rough, prior, rescue=rescue)
+    def begin(*starts: Start) -> Climb:
+        return Climb(table, spec, starts, rough, prior, rescue=rescue, finalists=len(starts))
 
-    best = race([begin(start) for start in starts], max_iter, len(starts))
+    best = begin(*starts).run(max_iter)
     elbos: list[float] = []
     shown = 0  # steps of `best` that are in `elbos`, or that came before it took the lead
+    tried_at = -math.inf  # the ELBO that moves last failed to raise
     for tolerance in (rough, tol):
         for _ in range(k + 1):
             best.tighten(tolerance)
-            run([best], max_iter)
+            best.run(max_iter)
             elbos.extend(best.objectives[shown:])
             shown = len(best.objectives)
-            better = _better_move(best, begin, priors) if best.converged else None
+            if not best.converged or best.objective - tried_at < _SAME_HILL:
+                break
+            better = _better_move(best, begin, priors)
             if better is None:
+                tried_at = best.objective
                 break
             best, shown = better, len(better.objectives) - 1
     return _posterior(best, priors, np.array(elbos))
@@ -83,10 +92,9 @@ def _better_move(climb: Climb, begin: Callable[[Start], Climb], priors: Priors) 
             if start is groups and np.allclose(groups.weights[order], groups.weights, atol=1e-6):
                 break
             start = Start(start.weights[order], start.means[order], start.covariances[order])
-        trial = begin(start)
-        run([trial], FIRST_LOOK)
+        trial = begin(start).run(HEATS[0])
         if trial.may_reach(climb.objective):
-            run([trial], _TRIAL_STEPS)
+            trial.run(_TRIAL_STEPS)
         if trial.objective > climb.objective + TOLERANCE * table.weight:
             return trial
     return None
@@ -152,9 +160,8 @@ def _complete(priors: Priors, table: FitTable, spec: MixtureSpec) -> Priors:
         covariance = np.diag(table.variances)
         if spec.shape[2] != "I":
             start = Start(np.ones(1), table.centre[None], covariance[None])
-            whole = Climb(table, MixtureSpec(1), start, rescue=True)
-            run([whole], MOST_STEPS if table.has_gaps else 0)
-            covariance = whole.summary().covariances[0]
+            whole = Climb(table, MixtureSpec(1), [start], rescue=True)
+            covariance = whole.run(MOST_STEPS if table.has_gaps else 0).summary().covariances[0]
         n_rows = max(table.effective_rows, 2)
         covariance = covariance * (n_rows / (n_rows - 1))
     if spec.shape == "VII":

@@ -78,7 +78,7 @@ def as_weights(weights: Any, n_rows: int) -> np.ndarray:
 def _as_numbers(data: Any) -> np.ndarray:
     try:
         if isinstance(data, np.ma.MaskedArray):
-            data = data.astype(np.float64).filled(np.nan)
+            data = np.ma.filled(data.astype(np.float64), np.nan)
         values = np.asarray(data)
         if values.dtype.kind == "O" and hasattr(data, "isna"):  # pandas' NA is not a float
             values = data.to_numpy(dtype=np.float64, na_value=np.nan)

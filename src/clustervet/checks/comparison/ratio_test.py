@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from clustervet.errors import InputError
-from clustervet.mixture.climbing import Climb, race
+from clustervet.mixture.climbing import Climb
 from clustervet.mixture.fit import SEARCH_TOLERANCE, fit_mixture
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.starts import (
@@ -73,12 +73,12 @@ def ratio_test(table: FitTable, null: Mixture, n_replicates: int, seed: int) -> 
 
 def _gain(table: FitTable, null: Mixture, rng: np.random.Generator) -> float:
     """What the best split of a component gains in log-likelihood; 0 if none can be fitted."""
-    smaller = race([Climb(table, null.spec, start_from_mixture(null), SEARCH_TOLERANCE)])
+    smaller = Climb(table, null.spec, [start_from_mixture(null)], SEARCH_TOLERANCE).run()
     if smaller.failure:
         return 0.0
     groups, spec = smaller.summary(), replace(null.spec, k=null.k + 1)
     starts = [split_component(groups, index, table.variances) for index in range(null.k)]
     if null.k == 1:  # one split alone is too narrow a search
         starts += k_means_starts(table, spec, 1, rng)
-    larger = race([Climb(table, spec, start, SEARCH_TOLERANCE) for start in starts])
+    larger = Climb(table, spec, starts, SEARCH_TOLERANCE).run()
     return max(larger.objective - smaller.objective, 0.0)

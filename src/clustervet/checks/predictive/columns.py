@@ -167,10 +167,13 @@ def _describe(
     (skew, kurtosis), (model_skew, model_kurtosis) = _moments(real), _moments(simulated)
     # Ranks say that something is wrong. Name it skew or tails only if the moments agree.
     if failed[_SKEW] and column.skew * (skew - model_skew) > 0:
-        side, remedy = ("right", "a log") if column.skew > 0 else ("left", "a power")
+        side = "right" if max(skew, model_skew, key=abs) > 0 else "left"
+        more = abs(skew) > abs(model_skew)
+        transform = {"right": "a log", "left": "a power"}[side] if more else "another"
         return "skew", (
-            f"{name} is more skewed to the {side} than the model (skewness {figure(skew, 1)} "
-            f"against {figure(model_skew, 1)}); try {remedy} transform, or more components."
+            f"{name} is {'more' if more else 'less'} skewed to the {side} than the model "
+            f"(skewness {figure(skew, 1)} against {figure(model_skew, 1)}); "
+            f"try {transform} transform, or more components."
         )
     if failed[_TAILS] and column.tails * (kurtosis - model_kurtosis) > 0:
         heavy = column.tails > 0
