@@ -24,9 +24,7 @@ def plain(rng, n):
 
 
 def landmarks(rng, n):
-    turn, arm = np.pi * np.sqrt(rng.uniform(0.3, 7, n)), rng.choice([-1, 1], (n, 1))
-    spiral = turn[:, None] * np.column_stack([np.cos(turn), np.sin(turn)])
-    return arm * spiral + rng.normal(0, 0.15, (n, 2))
+    return rng.uniform(0, 3, (n, 2))
 
 
 def joined(rng, n):
@@ -52,7 +50,9 @@ def main():
     for draw in (plain, joined, landmarks, projection, one_group, noise):
         rng, path = np.random.default_rng(0), Path(__file__).with_name(draw.__name__)
         old, new = (pd.DataFrame(draw(rng, n).round(3)).add_prefix("m") for n in (400, NEW_ROWS))
-        found = cv.select(open_table(old, missing=[-999]))
+        table = open_table(old, missing=[-999])
+        squares = (old.m0 // 1 + old.m1 // 1) % 2  # a chessboard, which no two components trace
+        found = cv.check(table, squares) if draw is landmarks else cv.select(table)
         # A gap, the code for one, a wild cell, and a row with no number.
         new.iloc[1, 0], new.iloc[2, 1], new.iloc[3, 0], new.iloc[4] = np.nan, -999, 500, np.nan
         found.stream_assignments(new, path.with_suffix(".csv"))
