@@ -141,6 +141,17 @@ def test_names_on_the_map_do_not_overlap_even_where_the_groups_do():
     assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
 
 
+def test_neither_a_wild_row_nor_skew_squeezes_the_map():
+    X = blobs([[0, 0], [8, 0], [0, 8]], 100)
+    wild = cv.check(np.r_[X, [[1e6, 0]]], np.r_[np.repeat([0, 1, 2], 100), 1])
+    assert wild.plot("map").axes[0].get_xlim()[1] < 20
+    assert "Too far out to draw: 1 row." in wild._repr_html_()
+    skewed = cv.check(np.c_[np.exp(X[:, 0]), X[:, 1]], np.repeat([0, 1, 2], 100))
+    axes = skewed.plot("map").axes[0]
+    assert (axes.get_xscale(), axes.get_yscale()) == ("log", "linear")
+    assert skewed.plane.shown.all()
+
+
 def test_error_bars_are_the_paired_ones():
     records = [
         {"family": "gaussian", "k": k, "bic": bic, "bic_se": 50.0, "bic_gap_se": paired}

@@ -10,7 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from clustervet.checks.predictive.result import Margin, Plane, PredictiveCheck
 from clustervet.report import style
-from clustervet.report.style import INK, REAL, SIMULATED, new_figure, shorten, styled
+from clustervet.report.style import INK, REAL, SIMULATED, new_figure, styled, two_lines
+from clustervet.report.wording import shorten
 
 if TYPE_CHECKING:
     from clustervet.checks.validation.result import Validation
@@ -131,8 +132,7 @@ def _label_parameter(axes: Axes, name: str, x: np.ndarray) -> None:
         axes.tick_params("x", labelrotation=90 if len(set(x)) > 6 else 0)
     elif 0 < _LOG_AXIS_RATIO * np.nanmin(x) < np.nanmax(x):
         axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")  # the usual labels are mathematical text
-        axes.tick_params("x", which="minor", labelbottom=False)
+        style.log_ticks(axes.xaxis)
     elif x.dtype.kind != "f":
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
@@ -172,13 +172,14 @@ def _draw_mismatch(figure: FigureBase, plane: Plane) -> None:
 
 def _label_plane(axes: Axes, plane: Plane, ticks: int) -> None:
     axes.set(xlim=plane.extent[:2], ylim=plane.extent[2:])
-    axes.set(xlabel=shorten(plane.names[0], 24), ylabel=shorten(plane.names[1]))
+    axes.set(xlabel=two_lines(plane.names[0], 22), ylabel=two_lines(plane.names[1], 28))
     style.compact_ticks(axes.xaxis, ticks)
     style.compact_ticks(axes.yaxis, 5)
 
 
 def _margins_height(margins: list[Margin], across: int = 2) -> float:
-    return 0.6 + _MARGIN_HEIGHT * -(-len(margins) // across)
+    wrapped = any(len(margin.name) > 22 for margin in margins)
+    return 0.6 + (_MARGIN_HEIGHT + 0.17 * wrapped) * -(-len(margins) // across)
 
 
 def _draw_margins(figure: FigureBase, margins: list[Margin], across: int = 2) -> None:
@@ -188,7 +189,7 @@ def _draw_margins(figure: FigureBase, margins: list[Margin], across: int = 2) ->
         band = axes.stairs(margin.high, margin.edges, baseline=margin.low, fill=True)
         band.set(color=SIMULATED, alpha=0.45, linewidth=0)
         line = axes.stairs(margin.real, margin.edges, color=REAL, lw=1.5)
-        axes.set(xlabel=shorten(margin.name, 24), ylabel="" if place % across else "rows")
+        axes.set(xlabel=two_lines(margin.name, 22), ylabel="" if place % across else "rows")
         style.compact_ticks(axes.xaxis, 4)
         axes.yaxis.set_major_locator(MaxNLocator(3, integer=True, steps=[1, 2, 5, 10]))
     labels = ["real table", "95% of simulated tables"]

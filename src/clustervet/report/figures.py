@@ -24,10 +24,12 @@ from clustervet.report.style import (
     cloud_style,
     compact_ticks,
     group_style,
+    log_ticks,
     new_figure,
-    shorten,
     styled,
+    two_lines,
 )
+from clustervet.report.wording import shorten
 from clustervet.selection.result import Selection
 
 SCORES = {
@@ -73,21 +75,26 @@ def check_drawings(check: PredictiveCheck) -> dict[str, Callable[[], Any]]:
 @styled
 def map_figure(found: Selection) -> Figure:
     """The rows, coloured by group: a histogram of one column, or else a plane."""
-    points, captions, kind = found.plane
-    labels = found.sample.labels
+    plane = found.plane
+    points, labels = plane.points[plane.shown], found.sample.labels[plane.shown]
     figure = new_figure(3.0 if points.shape[1] == 1 else 4.0)
     axes = figure.subplots()
-    titles = ["\n".join(shorten(line, 44) for line in title) for title in captions]
+    titles = ["\n".join(shorten(line, 44) for line in title) for title in plane.axes]
     axes.set_xlabel(titles[0], linespacing=1.35)
+    for set_scale, is_log in zip((axes.set_xscale, axes.set_yscale), plane.logged, strict=False):
+        set_scale("log" if is_log else "linear")
     if points.shape[1] == 1:
-        _histogram(axes, points[:, 0], labels)
+        _histogram(axes, points[:, 0], labels, plane.logged[0])
     else:
         axes.set_ylabel(titles[1], linespacing=1.35)
         scatter_groups(axes, points, labels)
-    if kind != "columns":
-        axes.set_xticks([])
-        if points.shape[1] > 1:
-            axes.set_yticks([])
+    for axis, is_log in zip((axes.xaxis, axes.yaxis), plane.logged, strict=False):
+        if plane.kind != "columns":
+            axis.set_ticks([])
+        elif is_log:
+            log_ticks(axis)
+        else:
+            compact_ticks(axis, 6)
     if 1 < found.k <= _MOST_GROUPS:
         tags = wording.group_tags(found.group_names)
         _tag_groups(axes, points, labels, tags)
@@ -116,11 +123,13 @@ def profile_figure(found: Selection) -> Figure:
     tall = found.k <= 6  # else the groups run along the page, where there is more room
     if not tall:
         shown, across, down = shown[:3], 1, min(len(shown), 3)
-    figure = new_figure(down * (0.72 + 0.17 * found.k if tall else 1.35) + 0.1)
+    titles = [two_lines(found.columns[column], 46 // across) for column in shown]
+    wrapped = any("\n" in title for title in titles)
+    figure = new_figure(down * (0.17 * wrapped + (0.72 + 0.17 * found.k if tall else 1.35)) + 0.1)
     names = wording.group_tags(found.group_names)
     for place, column in enumerate(shown):
         axes = figure.add_subplot(down, across, place + 1)
-        axes.set_title(shorten(found.columns[column], 48 // across))
+        axes.set_title(titles[place])
         for group in range(found.k):
             style = group_style(group)
             ends = profiles.lower[group, column], profiles.upper[group, column]
@@ -207,11 +216,13 @@ def _scored(candidates: Sequence[dict[str, Any]], score: str) -> list[dict[str, 
     return [r for r in candidates if r.get(score) is not None and math.isfinite(r[score])]
 
 
-def _histogram(axes: Axes, values: np.ndarray, labels: np.ndarray) -> None:
+def _histogram(axes: Axes, values: np.ndarray, labels: np.ndarray, is_log: bool) -> None:
     distinct = np.unique(values)
     bins = int(np.clip(1.5 * np.sqrt(len(values)), 10, 70))
     edges = np.histogram_bin_edges(values, bins)
-    if len(distinct) > 1 and (step := np.diff(distinct).min()) > np.ptp(distinct) / 1000:
+    if is_log:
+        edges = np.geomspace(distinct[0], distinct[-1], bins + 1)
+    elif len(distinct) > 1 and (step := np.diff(distinct).min()) > np.ptp(distinct) / 1000:
         width = step * math.ceil((edges[1] - edges[0]) / step)  # whole steps, or bars would comb
         edges = np.arange(distinct[0] - step / 2, distinct[-1] + width, width)
     below = np.zeros(len(edges) - 1)
@@ -227,7 +238,8 @@ def _tag_groups(axes: Axes, points: np.ndarray, labels: np.ndarray, tags: Sequen
     crowded = len(tags) > _MOST_BOXED  # a tag on top would hide a whole small group
     size = 7 if crowded else 9
     box = size * np.array([0.72 * max(map(len, tags)) + 0.7, 1.7])  # in points
-    scale = _MAP_POINTS / np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)
+    axes.autoscale_view()
+    to_shares = (axes.transScale + axes.transLimits).transform
     taken = np.empty((0, 2))
     for group, tag in enumerate(tags):
         members = points[(labels == group) & ~np.isnan(points).any(axis=1)]
@@ -237,7 +249,7 @@ def _tag_groups(axes: Axes, points: np.ndarray, labels: np.ndarray, tags: Sequen
         row = members[np.argmin((offsets**2).sum(axis=1))]
         centre = row if len(row) > 1 else np.array([row[0], 0.08 * axes.get_ylim()[1]])
         shifts = np.array(_TAG_SHIFTS) * box * 0.55 + [0, 10 * crowded]
-        places = centre * scale + shifts
+        places = to_shares(centre) * _MAP_POINTS + shifts
         choice = (np.abs(places[:, None] - taken) < box).all(axis=2).any(axis=1).argmin()
         taken = np.vstack([taken, places[choice]])
         edge = group_style(group)["color"]

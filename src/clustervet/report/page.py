@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from clustervet import phrasing
 from clustervet.report import wording
 from clustervet.report.figures import drawings
-from clustervet.report.style import group_style, shorten, to_svg
+from clustervet.report.style import group_style, to_svg
+from clustervet.report.wording import shorten
 from clustervet.selection.profiles import typical_rows
 from clustervet.selection.result import Selection
 from clustervet.version import __version__

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import io
 import re
+import textwrap
 import warnings
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
@@ -16,7 +17,10 @@ import matplotlib
 from cycler import cycler
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter
+
+from clustervet.phrasing import plain_number
+from clustervet.report.wording import shorten
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -109,20 +113,31 @@ def cloud_style(n_points: int) -> dict[str, Any]:
 
 
 def compact_ticks(axis: Axis, most: int) -> None:
-    """For a narrow panel: at most `most` intervals, fewer for long numbers, and 20k for 20000."""
+    """At most `most` intervals, and fewer for long numbers. 20000 is 20k, and nothing is offset."""
     low, high = axis.get_view_interval()
     span, reach = abs(high - low), max(abs(low), abs(high))
-    if span >= 10_000 and reach < 10 * span:
+    if 10_000 <= span < 1e12 and reach < 10 * span:
         axis.set_major_formatter(EngFormatter(sep="", usetex=False, useMathText=False))
-    elif reach > 1000 * span or span < 0.01:
-        most = 2
-    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]))
+    elif reach > 1000 * span or not 0.01 < span < 1e12:
+        most = max(2, most // 2)
+        axis.set_major_formatter(
+            lambda value, _: f"{value * (abs(value) > 1e-9 * span):z.12g}".replace("-", "−")
+        )
+    axis.set_major_locator(
+        MaxNLocator(most, steps=[1, 2, 2.5, 5, 10], min_n_ticks=min(most - 1, 2))
+    )
 
 
-def shorten(label: str, most: int = 28) -> str:
-    """`label` on one line, cut in the middle if it is longer than `most`."""
-    label = "".join(character if character.isprintable() else " " for character in label)
-    return label if len(label) <= most else f"{label[: most - 9]}…{label[-8:]}"
+def log_ticks(axis: Axis) -> None:
+    """Plain labels for a logarithmic axis, whose usual ones are mathematical text."""
+    axis.set_major_formatter(lambda value, _: plain_number(value))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def two_lines(label: str, width: int) -> str:
+    """A column's name over a narrow panel."""
+    lines = textwrap.wrap(shorten(label, 1000), width, break_on_hyphens=False)
+    return "\n".join(lines if len(lines) < 3 else [lines[0], shorten(" ".join(lines[1:]), width)])
 
 
 def _lay_out(figure: Figure) -> None:

@@ -29,6 +29,7 @@ class _Detail(NamedTuple):
     names: int = 8  # in one list of columns
     kinds: int = 8  # of unused columns
     notes: int = 4
+    letters: int = 100  # of a column's name
 
 
 # What is given up to fit the screen, the least missed first. The report has it all.
@@ -36,6 +37,7 @@ _ECONOMIES = [
     {"groups": 8},
     {"reasons": 2},
     {"names": 4, "alternatives": 2},
+    {"letters": _LONGEST_NAME},
     {"groups": 6, "notes": 2},
     {"reasons": 1},
     {"names": 3, "alternatives": 1, "kinds": 5},
@@ -57,7 +59,7 @@ def summary(
         detail = detail._replace(**economy)
         lines = [found.verdict + " " * gap + extent, ""]
         if found.k > 1:
-            lines += [*_group_table(found, width, detail.groups), ""]
+            lines += [*_group_table(found, width, detail), ""]
         lines += topic_lines([*_paragraphs(found, detail), *closing], width)
         if len(lines) <= height:
             break
@@ -87,11 +89,11 @@ def _paragraphs(found: Selection, detail: _Detail) -> Iterator[tuple[str, str]]:
     for number, other in enumerate(found.alternatives[: detail.alternatives], 1):
         yield "Also", str(other) if found.labels_given else f"({number}) {other}"
     if evidence.predictive:
-        yield "Check", _check(evidence.predictive)
+        yield "Check", _check(evidence.predictive, detail)
     logged = np.count_nonzero(found.model.preparation.transform.curvature)
     which = "" if logged == len(found.columns) else f"{logged:,} of them "
     unskewed = f", {which}on a log scale" if logged else ""
-    yield "Used", _names(found.columns, detail.names) + unskewed
+    yield "Used", _names(found.columns, detail) + unskewed
     if unused := _unused(found, detail):
         yield "Unused", unused
     # The table of groups, if there is one, has told of the rows with no number.
@@ -102,10 +104,11 @@ def _paragraphs(found: Selection, detail: _Detail) -> Iterator[tuple[str, str]]:
         yield "Note", " ".join(notes)
 
 
-def _check(check: PredictiveCheck) -> str:
+def _check(check: PredictiveCheck, detail: _Detail) -> str:
     if check.passed or check.negligible or not check.findings or not check.findings[0].columns:
         return check.summary
-    return f"{check.summary.removesuffix('.')}, most in {_names(check.findings[0].columns, 3)}."
+    where = _names(check.findings[0].columns, detail._replace(names=3))
+    return f"{check.summary.removesuffix('.')}, most in {where}."
 
 
 def _unused(found: Selection, detail: _Detail) -> str:
@@ -119,18 +122,20 @@ def _unused(found: Selection, detail: _Detail) -> str:
                 else ("", f" ({role.reason})")
             )
             by_reason[form].append(role.name)
-    kinds = [_names(names, detail.names).join(form) for form, names in by_reason.items()]
+    kinds = [_names(names, detail).join(form) for form, names in by_reason.items()]
     if rest := sum(map(len, list(by_reason.values())[detail.kinds :])):
         kinds[detail.kinds :] = [f"and {rest:,} more"]
     return "; ".join(kinds)
 
 
-def _names(names: Sequence[str], most: int) -> str:
-    return listed([_clip(name, _LONGEST_NAME) for name in names], most)
+def _names(names: Sequence[str], detail: _Detail) -> str:
+    return listed(
+        [wording.shorten(printable(name), detail.letters) for name in names], detail.names
+    )
 
 
-def _group_table(found: Selection, width: int, most: int) -> list[str]:
-    shown = range(found.k if found.k <= most else most - 1)
+def _group_table(found: Selection, width: int, detail: _Detail) -> list[str]:
+    shown = range(found.k if found.k <= detail.groups else detail.groups - 1)
     checks = [found.group_check(group) for group in shown]
     names = [_clip(printable(found.group_names[group]), _LONGEST_NAME) for group in shown]
     columns = [["group", *names], ["rows", *(f"{found.sizes[group]:,}" for group in shown)]]
@@ -144,8 +149,11 @@ def _group_table(found: Selection, width: int, most: int) -> list[str]:
         for name, *cells in zip(*columns, strict=True)
     ]
     room = max(width - cell_len(starts[0]), 20)
-    traits = ["what sets it apart", *(_traits(found, group, room) for group in shown)]
-    lines = [start + text for start, text in zip(starts, traits, strict=True)]
+    traits = ["what sets it apart", *(_traits(found, group, room, detail) for group in shown)]
+    lines = []
+    for start, text in zip(starts, traits, strict=True):
+        first, *others = textwrap.wrap(text, room)
+        lines += [start + first, *(" " * cell_len(start) + line for line in others)]
     rest = []
     if hidden := found.k - len(shown):
         rest.append(f"{hidden} more groups, with {counted(found.sizes[len(shown) :].sum(), 'row')}")
@@ -161,7 +169,7 @@ def _group_table(found: Selection, width: int, most: int) -> list[str]:
     return lines
 
 
-def _traits(found: Selection, group: int, room: int) -> str:
+def _traits(found: Selection, group: int, room: int, detail: _Detail) -> str:
     """The first trait with its figures if they fit, and as many others as fit without theirs."""
     traits = found.profiles.traits[group]
     if not traits:
@@ -171,7 +179,7 @@ def _traits(found: Selection, group: int, room: int) -> str:
         texts[0] = first
     while len(texts) > 1 and cell_len("; ".join(texts)) > room:
         texts.pop()
-    return _clip("; ".join(texts), room)
+    return wording.shorten("; ".join(texts), max(room, detail.letters))
 
 
 def _clip(text: str, room: int) -> str:

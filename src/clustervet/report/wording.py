@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count, islice, product
 from string import ascii_uppercase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from clustervet.phrasing import counted, listed
-from clustervet.selection.result import Selection
 from clustervet.version import __version__
+
+if TYPE_CHECKING:
+    from clustervet.selection.result import Selection
 
 _RELATION = re.compile(r" ([±=<>]) (?=[−\d])")
 _LONGEST_TAG = 3
@@ -39,13 +41,20 @@ def family(record: dict[str, Any]) -> str:
     return _FAMILIES.get(record["family"], record["family"])
 
 
-def meaning(found: Selection) -> str:
+def meaning(found: "Selection") -> str:
     """What the verdict means, for a reader who knows no statistics."""
     if found.k == 1 and found.is_imposed:
         return "The rows were taken as one group on request. The data may still hold several."
     if found.structure == "none" and found.k > 1:
         return _MEANING_OF_EMPTY_CUTS
     return _MEANINGS[found.structure]
+
+
+def shorten(label: str, most: int = 28) -> str:
+    """`label` on one line. Past `most` its middle is cut, as long names often share their start."""
+    label = "".join(character if character.isprintable() else " " for character in label)
+    tail = 2 * most // 5
+    return label if len(label) <= most else f"{label[: most - tail - 1]}…{label[-tail:]}"
 
 
 def unbroken(text: str) -> str:
@@ -61,12 +70,12 @@ def group_tags(names: Sequence[str]) -> list[str]:
     return list(islice(letters, len(names)))
 
 
-def extent(found: Selection) -> str:
+def extent(found: "Selection") -> str:
     used = f"{len(found.columns):,} of {counted(len(found.roles), 'column')} used"
     return f"{counted(len(found.labels), 'row')}, {used}"
 
 
-def columns_by_role(found: Selection) -> dict[tuple[bool, str], list[str]]:
+def columns_by_role(found: "Selection") -> dict[tuple[bool, str], list[str]]:
     """The names of the columns, by whether they are used and why. The used ones come first."""
     by_role = defaultdict(list)
     for role in sorted(found.roles, key=lambda role: not role.used):
@@ -74,7 +83,7 @@ def columns_by_role(found: Selection) -> dict[tuple[bool, str], list[str]]:
     return by_role
 
 
-def advice(found: Selection) -> list[str]:
+def advice(found: "Selection") -> list[str]:
     """Groups that should be joined or divided."""
     names, evidence = found.group_names, found.evidence
     unions: list[set[int]] = []
@@ -93,7 +102,7 @@ def advice(found: Selection) -> list[str]:
     ]
 
 
-def methods(found: Selection) -> str:
+def methods(found: "Selection") -> str:
     """A paragraph for a paper. It states only steps that the evidence records."""
     evidence, rows = found.evidence, len(found.labels)
     columns = f"{counted(len(found.columns), 'variable')} ({listed(found.columns, 12)})"

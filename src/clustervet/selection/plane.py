@@ -8,12 +8,16 @@ import numpy as np
 # Added to the scatter within groups, as a share of its mean variance. Without it a direction that
 # happens to be thin in this sample would pull any groups apart.
 _SHRINKAGE = 0.1
+_FAR = 2  # widths of the bulk of the rows; a row further out would squeeze the rest into a line
+_LOG_RATIO = 10  # of a column's top to its median, for a logarithmic axis
 
 
 class Plane(NamedTuple):
     points: np.ndarray  # (rows, 1 or 2)
     axes: list[list[str]]  # the lines of each one's caption
     kind: Literal["columns", "principal", "discriminant"]
+    shown: np.ndarray  # (rows,) false for a wild row
+    logged: list[bool]  # for each axis, whether it is best drawn logarithmic
 
 
 def flatten(
@@ -21,7 +25,11 @@ def flatten(
 ) -> Plane:
     """One or two columns as they are; more, on the plane that shows the groups best."""
     if len(names) <= 2:
-        return Plane(values, [[name] for name in names], "columns")
+        logged = [_wants_log(column) for column in values.T]
+        shown = _is_near(np.log(values, out=values.copy(), where=logged), labels)
+        return Plane(values, [[name] for name in names], "columns", shown, logged)
+    shown = _is_near(embedded, labels)
+    values, embedded, labels = values[shown], embedded[shown], labels[shown]
     centred = embedded - embedded.mean(axis=0)
     groups = np.unique(labels[labels >= 0])
     points = _discriminant_scores(centred, labels, groups)
@@ -35,7 +43,26 @@ def flatten(
             scores *= -1
             correlations *= -1
         axes.append(_name_axis(correlations, names))
-    return Plane(points, axes, "discriminant" if len(groups) > 1 else "principal")
+    placed = np.full((len(shown), len(axes)), np.nan)
+    placed[shown] = points
+    kind: Literal["principal", "discriminant"] = "discriminant" if len(groups) > 1 else "principal"
+    return Plane(placed, axes, kind, shown, [False] * len(axes))
+
+
+def _wants_log(column: np.ndarray) -> bool:
+    low, median, high = np.nanquantile(column, [0, 0.5, 0.99], method="lower")
+    return bool(low > 0 and high > _LOG_RATIO * median)
+
+
+def _is_near(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Whether each row is within reach of the bulk, which takes in the middle of every group."""
+    filled = np.where(np.isnan(points), np.nanmedian(points, axis=0), points)
+    tail = max(1, len(filled) // 200)
+    ends = np.sort(filled, axis=0)[[min(tail, len(filled) - 1), -min(tail + 1, len(filled))]]
+    middles = [np.median(filled[labels == g], axis=0) for g in np.unique(labels[labels >= 0])]
+    bulk = np.vstack([ends, *middles])
+    reach = _FAR * np.where(np.ptp(bulk, axis=0) > 0, np.ptp(bulk, axis=0), np.inf)
+    return ((filled >= bulk.min(axis=0) - reach) & (filled <= bulk.max(axis=0) + reach)).all(axis=1)
 
 
 def _discriminant_scores(centred: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
