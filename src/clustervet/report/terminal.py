@@ -36,11 +36,12 @@ class _Detail(NamedTuple):
 _ECONOMIES = [
     {"groups": 8},
     {"reasons": 2},
-    {"names": 4, "alternatives": 2},
+    {"alternatives": 2},
     {"letters": _LONGEST_NAME},
     {"groups": 6, "notes": 2},
     {"reasons": 1},
-    {"names": 3, "alternatives": 1, "kinds": 5},
+    {"alternatives": 1},
+    {"names": 4, "kinds": 5},
     {"groups": 4, "notes": 1},
     {"names": 2, "kinds": 3},
 ]
