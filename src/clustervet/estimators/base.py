@@ -130,7 +130,7 @@ class BaseMixture(DensityMixin, BaseEstimator, ABC):
 
     def sample(self, n_samples: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Rows and their components, shuffled. Each call continues one seeded stream."""
-        check_is_fitted(self, "means_")
+        self._require_fitted()
         if n_samples < 1:
             raise InputError(f"n_samples must be at least 1, not {n_samples}.")
         if not hasattr(self, "_rng"):  # the parameters were set by hand
@@ -139,7 +139,7 @@ class BaseMixture(DensityMixin, BaseEstimator, ABC):
 
     def simulate(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
         """A replicate table from `rng`. A Bayesian model first draws its parameters."""
-        check_is_fitted(self, "means_")
+        self._require_fitted()
         return self._draw(rng).simulate(n_rows, rng)
 
     def __sklearn_tags__(self) -> Any:
@@ -163,6 +163,10 @@ class BaseMixture(DensityMixin, BaseEstimator, ABC):
     @abstractmethod
     def _draw(self, rng: np.random.Generator) -> Mixture: ...
 
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "means_"):  # scikit-learn's own test takes longer than a small predict
+            check_is_fitted(self, "means_")
+
     def _assignment(self) -> Density:
         return self._density()
 
@@ -174,11 +178,11 @@ class BaseMixture(DensityMixin, BaseEstimator, ABC):
         return k_means_starts(sample, spec, count, rng, rounds, sphered=self.n_init > 1)
 
     def _evaluate(self, X: Any, output: Any, density: Callable[[], Density]) -> np.ndarray:
-        check_is_fitted(self, "means_")
+        self._require_fitted()
         return density().evaluate(self._rows(X), output)
 
     def _log_likelihood(self, X: Any, sample_weight: Any) -> tuple[float, float]:
-        check_is_fitted(self, "means_")
+        self._require_fitted()
         return self._density().log_likelihood(self._rows(X, sample_weight))
 
     def _rows(self, X: Any, sample_weight: Any = None, reset: bool = False) -> Rows:

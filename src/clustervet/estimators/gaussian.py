@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from clustervet.errors import InputError
 from clustervet.estimators.base import SPARE_STARTS, BaseMixture
@@ -120,7 +119,7 @@ class GaussianMixture(BaseMixture):
     @property
     def mixture_(self) -> Mixture:
         """The model as plain data, read from the attributes, so that setting them takes effect."""
-        check_is_fitted(self, "means_")
+        self._require_fitted()
         dof = getattr(self, "degrees_of_freedom_", np.inf)
         weights, means, packed = self.weights_, self.means_, self.covariances_
         seen = getattr(self, "_seen", None)

@@ -19,6 +19,7 @@ from clustervet.kernels.shapes import Geometry
 HEATS = (2, 6, 18)  # steps after which the rivals are judged
 PATIENCE = 20  # a fit is behind for good if this many steps at its pace would not close the gap
 ALL = -1
+_TIE = 1e-9  # nats a row: the earlier start wins a tie, so that rounding cannot renumber the groups
 
 RACE = np.dtype(
     [
@@ -122,12 +123,13 @@ def judge(races: np.ndarray, rivals: np.ndarray) -> bool:
         running, waiting, race.winner = False, -1, -1
         for i in range(len(rivals)):
             rival = rivals[i]
+            score = rival.score - _TIE * rival.weight
             if rival.finalist:
                 rival.step_limit = race.most_steps
                 running |= rival.status <= PAUSED and rival.steps <= race.most_steps
-                if race.winner < 0 or rival.score > rivals[race.winner].score:
+                if race.winner < 0 or score > rivals[race.winner].score:
                     race.winner = i
-            elif waiting < 0 or rival.score > rivals[waiting].score:
+            elif waiting < 0 or score > rivals[waiting].score:
                 waiting = i
         if not running and (race.winner < 0 or rivals[race.winner].score == -math.inf):
             vacancies = vacancies or race.finalists  # none has run yet, or all have failed

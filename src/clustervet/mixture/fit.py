@@ -22,7 +22,7 @@ from clustervet.rows.pool import thread_map
 N_STARTS = 3
 SEARCH_TOLERANCE = 1e-5
 _SPLITS_TRIED = 3
-_ROUGHEST_REHEARSAL = 100
+_REHEARSAL_TOLERANCE = 1e-4
 
 
 def fit_mixture(
@@ -136,7 +136,7 @@ def rehearsal_tolerance(table: FitTable, tol: float) -> float:
 
     The larger the table, the more its passes cost, and the more of the climb the sample makes.
     """
-    return tol * max(1.0, _ROUGHEST_REHEARSAL * SAMPLE_ROWS / table.n_rows)
+    return tol and max(tol, _REHEARSAL_TOLERANCE * SAMPLE_ROWS / table.n_rows)
 
 
 def _finish(

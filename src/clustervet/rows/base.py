@@ -62,7 +62,10 @@ def take_rows(positions: np.ndarray, block: Block) -> Block:
     """The rows of `block` that are among the sorted `positions` of the whole table."""
     first, last = np.searchsorted(positions, [block.start, block.start + len(block.values)])
     chosen = positions[first:last] - block.start
-    return Block(block.values[chosen], None if block.weights is None else block.weights[chosen])
+    values = (
+        block.values.take(chosen, 0) if block.values.flags.c_contiguous else block.values[chosen]
+    )
+    return Block(values, None if block.weights is None else block.weights[chosen])
 
 
 def join_blocks(blocks: Iterable[Block]) -> Block:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from clustervet.errors import InputError
-from clustervet.rows.base import Block, Result, Rows, join_blocks, sample_positions, take_rows
+from clustervet.rows.base import Block, Result, Rows, sample_positions, take_rows
 from clustervet.rows.pool import thread_map
 
 # Enough blocks to keep threads busy, each large enough to repay handing it to one.
@@ -36,7 +36,8 @@ class ArrayRows(Rows):
 
     def sample(self, size: int, seed: int = 0) -> Block:
         positions = sample_positions(self.n_rows, size, seed)
-        return join_blocks([take_rows(positions, Block(self.values, self.weights))])
+        values, weights, _ = take_rows(positions, Block(self.values, self.weights))
+        return Block(np.asarray(values, np.float64), weights)
 
     def _block(self, start: int) -> Block:
         span = slice(start, start + self.block_rows)

@@ -1,8 +1,10 @@
 """Rows that are loaded part by part, by local threads or by the workers of a Dask cluster."""
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -36,6 +38,26 @@ class PartRows(Rows):
     def map(self, function: Callable[[Block], Result]) -> Iterable[Result]:
         for results in visit(partial(_map_part, self._load, function), self._parts, self._starts):
             yield from results
+
+    def reduce(
+        self,
+        function: Callable[[Block], Result],
+        merge: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        """A part's blocks merge where it is visited, so that one result a part travels."""
+        task = partial(_reduce_part, self._load, function, merge)
+        return reduce(merge, chain.from_iterable(visit(task, self._parts, self._starts)))
+
+
+def _reduce_part(
+    load: Callable[[Any, int], Iterable[np.ndarray]],
+    function: Callable[[Block], Result],
+    merge: Callable[[Result, Result], Result],
+    part: Any,
+    start: int,
+) -> list[Result]:
+    results = _map_part(load, function, part, start)
+    return [reduce(merge, results)] if results else []
 
 
 def _map_part(
