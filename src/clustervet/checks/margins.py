@@ -44,7 +44,10 @@ def _johnson_log_density(theta: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 def _power_cdf(theta: np.ndarray, x: np.ndarray) -> np.ndarray:
     u, power = (x - theta[0]) / np.exp(theta[1]), np.exp(theta[2])
-    return 0.5 + 0.5 * np.sign(u) * special.gammainc(1 / power, np.abs(u) ** power)
+    raised = np.abs(u) ** power  # underflows on the plateau of a nearly uniform column
+    plateau = np.abs(u) / special.gamma(1 + 1 / power)
+    inside = np.where(raised < 1e-20, plateau, special.gammainc(1 / power, raised))
+    return 0.5 + 0.5 * np.sign(u) * inside
 
 
 def _power_log_density(theta: np.ndarray, x: np.ndarray) -> np.ndarray:

@@ -21,8 +21,6 @@ class OneGroup:
     log_density: np.ndarray  # (n,)
     n_parameters: int
     scores: np.ndarray  # (n, d) normal scores under the margins
-    log_jacobian: np.ndarray  # (n,) turns a density of `scores` into one of the rows
-    margin_parameters: int
     correlation: np.ndarray  # (d, d)
     dof: float
     sorted_columns: np.ndarray  # (n, d)
@@ -65,8 +63,6 @@ def fit_one_group(X: np.ndarray) -> OneGroup:
         log_density=margins.log_density + copula,
         n_parameters=margins.n_parameters + pairs + bool(np.isfinite(dof)),
         scores=margins.scores,
-        log_jacobian=margins.log_density - _log_t(margins.scores**2, 1, np.inf).sum(axis=1),
-        margin_parameters=margins.n_parameters,
         correlation=correlation,
         dof=dof,
         sorted_columns=np.sort(X, axis=0),

@@ -67,7 +67,8 @@ def connect(count: int, pairs: Iterable[Pair], fewest: int = 1) -> tuple[np.ndar
 
     Returns each item's set, numbered from 0, and the pairs that joined two sets.
     """
-    sets, joins = np.arange(count), []
+    sets = np.arange(count)
+    joins: list[Pair] = []
     for a, b in pairs:
         if sets[a] != sets[b] and count - len(joins) > fewest:
             sets[sets == sets[b]] = sets[a]

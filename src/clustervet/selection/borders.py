@@ -87,6 +87,8 @@ def _border(
         return Border(pair, float(dip.depth), dip.z, "none")
     depth, z = max(found, key=lambda evidence: evidence[1])
     empty = any(ruling.empty for ruling in rulings)
-    if empty or depth <= GAP_DEPTH or close_links <= GAP_MIXING * 5 * size:
+    # With many rows few links cross any border, so unmixed groups must show a deep valley too.
+    unmixed = close_links <= GAP_MIXING * 5 * size and depth <= 2 * GAP_DEPTH
+    if empty or unmixed or depth <= GAP_DEPTH:
         kind = "gap"
     return Border(pair, float(depth), float(z), kind)

@@ -27,7 +27,7 @@ class Bounds(NamedTuple):
         """From None, a number, a range, or a pair (low, high)."""
         if k is None:
             return cls()
-        ends = [k, k] if isinstance(k, Integral) else k
+        ends: Any = [k, k] if isinstance(k, Integral) else k
         if isinstance(k, range):
             ends = [k[0], k[-1]] if k and k.step == 1 else None
         is_pair = isinstance(ends, Sequence) and len(ends) == 2

@@ -7,15 +7,20 @@ from typing import Literal
 import numpy as np
 
 from clustervet.density.islands import find_islands
-from clustervet.density.merging import AGREEMENT, BLOBS_Z, Division, divide_islands
+from clustervet.density.merging import AGREEMENT, BLOBS_Z, Division, connect, divide_islands
 from clustervet.mixture.model import Mixture
 from clustervet.selection.borders import structure_of, survey_borders
 from clustervet.selection.evidence import Border, Structure
 from clustervet.selection.landmarks import by_landmarks
 from clustervet.selection.model import Grouping
-from clustervet.selection.parsimony import fewest_components, paying_components, plainest_shape
+from clustervet.selection.parsimony import (
+    fewest_components,
+    merit,
+    paying_components,
+    plainest_shape,
+)
 from clustervet.selection.search import best_of
-from clustervet.selection.study import Study
+from clustervet.selection.study import MOST_NOISE, Study
 
 LEAST_GAIN = 0.01  # nats a row over one group; less is a flaw in its margins, not a second group
 GAIN_ERRORS = 1.5
@@ -55,7 +60,7 @@ class Answer:
         """With the largest group as 0, and without any that holds no row."""
         sizes = np.bincount(self.labels + 1, minlength=self.k + 1)[1:]
         ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-        names = np.minimum(ranks, max(np.count_nonzero(sizes) - 1, 0))
+        names = np.minimum(ranks, max(int(np.count_nonzero(sizes)) - 1, 0))
         return replace(self, grouping=self.grouping.renamed(names))
 
 
@@ -63,12 +68,12 @@ def decide(study: Study) -> Answer:
     if not study.rivals:
         return one_group(study)
     fine = fewest_components(study, study.rivals)
-    if not beats_one_group(study, best_of(study.rivals)):
+    if not beats_one_group(study, best_of(study.rivals)) or is_outline(study):
         return _gaps_alone(study, fine) or one_group(study)
     # One group is out, so a first corridor no longer has to clear the margin that guards it.
     islands = study.islands if study.islands.any() else find_islands(study.Z, study.near, margin=0)
     division = divide(study, islands, fine)
-    rivals = [fit for fit in study.rivals if fit.k >= division.k]
+    rivals = [f for f in study.rivals if f.k >= division.k and f.bic < study.one_group_bic]
     if division.k == 1:
         fit = plainest_shape(study, rivals, paying_components(study, rivals).k)
         return Answer(study, Grouping.of(fit), "components").by_size()
@@ -90,6 +95,12 @@ def beats_one_group(study: Study, fit: Mixture) -> bool:
     return gain.value > max(LEAST_GAIN, GAIN_ERRORS * gain.error)
 
 
+def is_outline(study: Study) -> bool:
+    """Whether no mixture's lead outlasts the charge for doubt, as when tiles pave a disc."""
+    single = -study.one_group_bic / 2 / len(study.Z)
+    return study.Z.shape[1] <= OUTLINE_COLUMNS and max(map(merit, study.rivals)) <= single
+
+
 def divide(study: Study, islands: np.ndarray, fit: Mixture) -> Division:
     return divide_islands(study.Z, study.near, islands, fit, study.Z.shape[1] <= OUTLINE_COLUMNS)
 
@@ -98,9 +109,9 @@ def as_grouping(study: Study, division: Division, fit: Mixture) -> Grouping:
     """By the components if they trace the groups, as their borders are smoother; else by rows."""
     joined = Grouping(division.k, fit, division.owners)
     if len(set(division.owners)) == division.k:
-        is_outline = fit.k > division.k and study.Z.shape[1] <= OUTLINE_COLUMNS
+        is_chain = fit.k > division.k and study.Z.shape[1] <= OUTLINE_COLUMNS
         if (joined.assign(study.Z) == division.labels).mean() >= (
-            TRACED if is_outline else AGREEMENT
+            TRACED if is_chain else AGREEMENT
         ):
             return replace(joined, has_noise=fit.spec.noise)
     return by_landmarks(study, division.labels, division.k, fit)
@@ -112,7 +123,14 @@ def _gaps_alone(study: Study, fine: Mixture) -> Answer | None:
     if division.k == 1:
         return None
     answer = Answer(study, as_grouping(study, division, fine), "borders").by_size()
-    if division.k > study.islands.max() + 1 and answer.structure != "separated":
+    if division.k > study.islands.max() + 1:
+        touching = [border.groups for border in answer.borders if border.kind != "gap"]
+        joined = answer.grouping.renamed(connect(answer.k, touching)[0])
+        answer = replace(answer, grouping=joined).by_size()
+    # Strays around one group are noise, even where they leave a gap.
+    is_core = study.ellipse.assign(study.Z) >= 0
+    cores = sum(is_core[answer.labels == group].mean() > 0.5 for group in range(answer.k))
+    if answer.k == 1 or (cores < 2 and study.ellipse.noise_weight < MOST_NOISE):
         return None
     simulated = (study.simulate_one_group(replicate) for replicate in range(ONE_GROUP_TABLES))
     return None if any(find_islands(Z).any() for Z in simulated) else answer

@@ -87,12 +87,12 @@ def estimator_stability(
             if len(names) > 1:  # one cluster is perfectly stable, and no slice of anything
                 slices.append(jaccard(single, labels).mean())
                 strengths.append(strength(single))
-    baseline = mean_with_error(np.array(strengths)) if strengths else (None, None)
+    baseline, error = mean_with_error(np.array(strengths)) if strengths else (None, None)
     own = jaccard(X, codes[rows]).tolist()
     return (
         own + [None] * (k - len(own)),
         float(np.mean(slices)) if slices else None,
-        Index("Prediction strength", strength(X), *baseline, higher_is_better=True),
+        Index("Prediction strength", strength(X), baseline, error, higher_is_better=True),
     )
 
 

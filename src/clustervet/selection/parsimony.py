@@ -30,18 +30,25 @@ def best_by_size(fits: Sequence[Mixture]) -> dict[int, Mixture]:
 
 def fewest_components(study: Study, fits: Sequence[Mixture]) -> Mixture:
     """The smallest K whose best fit is within `ERRORS` of the best of all."""
-    return _first_close(study, [*best_by_size(fits).values()], ERRORS)
+    return _sparing(study, fits, _first_close(study, [*best_by_size(fits).values()], ERRORS))
 
 
 def paying_components(study: Study, fits: Sequence[Mixture]) -> Mixture:
     """The same once each component pays `RENT`, which keeps K from growing with the rows."""
-    return _first_close(study, [*best_by_size(fits).values()], ERRORS_AFTER_RENT, RENT)
+    fit = _first_close(study, [*best_by_size(fits).values()], ERRORS_AFTER_RENT, RENT)
+    return _sparing(study, fits, fit)
 
 
 def plainest_shape(study: Study, fits: Sequence[Mixture], k: int) -> Mixture:
     """Of the fits with `k` components, the plainest within `ERRORS` of the best."""
     ranked = sorted(fits, key=lambda fit: (fit.n_parameters, -merit(fit)))
-    return _first_close(study, [fit for fit in ranked if fit.k == k], ERRORS)
+    return _sparing(study, fits, _first_close(study, [f for f in ranked if f.k == k], ERRORS))
+
+
+def _sparing(study: Study, fits: Sequence[Mixture], fit: Mixture) -> Mixture:
+    """Rows are called noise only where no fit without noise comes within `ERRORS`."""
+    whole = best_by_size([each for each in fits if not each.spec.noise]).get(fit.k)
+    return _first_close(study, [whole, fit], ERRORS) if fit.spec.noise and whole else fit
 
 
 def _first_close(

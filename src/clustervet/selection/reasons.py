@@ -3,7 +3,7 @@
 from clustervet.checks.predictive import PredictiveCheck
 from clustervet.mixture.model import Mixture
 from clustervet.phrasing import counted, percent
-from clustervet.selection.decision import LEAST_GAIN, Answer, beats_one_group
+from clustervet.selection.decision import LEAST_GAIN, Answer, beats_one_group, is_outline
 from clustervet.selection.evidence import Border, Reason
 from clustervet.selection.model import Grouping
 from clustervet.selection.parsimony import RENT, advantage, best_by_size
@@ -17,7 +17,7 @@ def reasons_for(answer: Answer, gaussians: PredictiveCheck | None = None) -> lis
     if answer.k == 1 and answer.basis != "request":
         gaps = "No gap between the rows is clearer than those that one group leaves by chance."
         return [against_one_group(study), Reason("Gaps", gaps)]
-    reasons = [against_one_group(study, answer.grouping.mixture if answer.k > 1 else None)]
+    reasons = [against_one_group(study)]
     if answer.borders:
         reasons.insert(0 if answer.basis == "borders" else 1, on_borders(answer.borders, names))
     if gaussians and not gaussians.passed:
@@ -37,18 +37,23 @@ def against_one_group(study: Study, fit: Mixture | None = None) -> Reason:
     """How `fit`, by default the best mixture, compares with the one-group model."""
     if not study.rivals and fit is None:
         return Reason("One group", "No mixture has two components with enough rows to be groups.")
-    name = _kind(fit) if fit else f"the best mixture, {_kind(best_of(study.rivals))},"
-    fit = fit or best_of(study.rivals)
-    gain = study.gain(fit)
-    size = f"{gain._replace(value=abs(gain.value))} nats a row, after a charge for parameters"
-    if beats_one_group(study, fit):
-        text = f"One group, however skewed or heavy-tailed, fits worse than {name} by {size}."
-    elif gain.value <= 0:
-        text = f"One group fits better than {name} by {size}."
+    rival = fit or best_of(study.rivals)
+    name = "a mixture that follows the labels" if fit else f"the best mixture ({_kind(rival)})"
+    gain = study.gain(rival)
+    size = f"{gain._replace(value=abs(gain.value))} nats a row"
+    if gain.value <= 0:
+        text = f"One group fits better than {name} by {size}, after a charge for parameters."
+    elif not beats_one_group(study, rival):
+        bar = "too little to matter" if gain.value <= LEAST_GAIN else "within chance"
+        text = f"One group fits about as well as {name}, whose lead of {size} is {bar}."
+    elif fit is None and is_outline(study):
+        text = (
+            f"One group trails {name} by {size}, but those components overlap so much that "
+            "they only trace an outline."
+        )
     else:
-        bar = f"under {LEAST_GAIN}" if gain.value <= LEAST_GAIN else "within chance"
-        text = f"One group fits about as well as {name} which leads by {size}: that is {bar}."
-    return Reason("One group", text.replace(" which leads", ", which leads").replace(",,", ","))
+        text = f"One group, however skewed, fits worse than {name} by {size}."
+    return Reason("One group", text)
 
 
 def on_borders(borders: list[Border], names: list[str]) -> Reason:

@@ -1,5 +1,6 @@
 """The rows that a decision rests on: the same ones, however the table was laid out."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -85,7 +86,7 @@ def _canonical_order(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An order of the columns, and a sort key for each row, that no unit or offset changes."""
     Z = X - np.nanmean(X, axis=0)
     Z /= np.maximum(np.sqrt(np.nanmean(Z * Z, axis=0)), 1e-300)
-    np.nan_to_num(Z, copy=False, nan=np.e)
+    np.nan_to_num(Z, copy=False, nan=math.e)
     # Any statistic would do that tells columns apart, also those with the same values.
     order = np.argsort(np.tanh(Z.sum(axis=1) + 0.5) @ np.tanh(Z + 0.5), kind="stable")
     keys = np.zeros(len(X))

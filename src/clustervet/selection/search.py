@@ -64,8 +64,9 @@ def search(
 
 
 def _leading_shapes(fits: list[Mixture], shapes: tuple[str, ...]) -> list[str]:
-    """The winner so far, with the plainest and the richest shapes, which later fits may prefer."""
-    wanted = {best_of(fits).spec.shape, "EEI", "EEE", "VVV"}
+    """The best two so far, with the plainest and the richest, which later fits may prefer."""
+    ranked = dict.fromkeys(fit.spec.shape for fit in sorted(fits, key=lambda fit: fit.bic))
+    wanted = {*list(ranked)[:2], "EEI", "EEE", "VVV"}
     return [shape for shape in shapes if shape in wanted]
 
 

@@ -58,6 +58,10 @@ class Study:
         return best_of(fit for fit in self.fits if fit.k == 1)
 
     @property
+    def one_group_bic(self) -> float:
+        return min(self.copula.bic, self.ellipse.bic)
+
+    @property
     def is_copula_better(self) -> bool:
         return self.copula.bic <= self.ellipse.bic
 

@@ -76,7 +76,7 @@ def check(
     )
     borders = survey_borders(study.Z, study.near, filled)
     structure, reasons = _verdict(own, codes, fit, borders, given.names)
-    if noise := np.mean(given.codes < 0):
+    if noise := float(np.mean(given.codes < 0)):
         text = f"{percent(noise)} of the rows are in no group. Only DBCV is charged for them."
         reasons.append(Reason("Noise", text))
     grouping = _rule_for(study, codes, k, fit)
