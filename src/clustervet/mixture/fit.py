@@ -136,7 +136,9 @@ def rehearsal_tolerance(table: FitTable, tol: float) -> float:
 
     The larger the table, the more its passes cost, and the more of the climb the sample makes.
     """
-    return tol and max(tol, _REHEARSAL_TOLERANCE * SAMPLE_ROWS / table.n_rows)
+    if tol == 0 or table.n_rows <= SAMPLE_ROWS:
+        return tol
+    return max(tol, _REHEARSAL_TOLERANCE * SAMPLE_ROWS / table.n_rows)
 
 
 def _finish(

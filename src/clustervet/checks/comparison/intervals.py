@@ -1,6 +1,8 @@
 """Bootstrap intervals for a mixture's weights and means."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,9 @@ from clustervet.mixture.table import FitTable
 from clustervet.rows.base import Rows
 from clustervet.rows.memory import ArrayRows
 from clustervet.rows.pool import thread_map
+
+_BATCH = 10  # resamples drawn from one stream
+_THREAD_WORK = 10_000  # cells × components; a smaller refit is mostly the interpreter's work
 
 
 def bootstrap_intervals(
@@ -36,13 +41,20 @@ def bootstrap_intervals(
     chances = np.full(rows.n_rows, 1.0) if rows.weights is None else rows.weights
     n_drawn = table.effective_rows
 
-    def refit(index: int) -> np.ndarray | None:
-        counts = np.random.default_rng([seed, index]).multinomial(n_drawn, chances / chances.sum())
-        resample = table.with_rows(rows.values, counts.astype(np.float64))
-        fit = fit_mixture(resample, mixture.spec, start=mixture)
-        return None if fit.failure else _parameters(fit)[matching_order(mixture, fit)].ravel()
+    _ = table.n_flat_directions  # cached here, so that each resample copies it
+    chances = chances / chances.sum()
 
-    draws = [draw for draw in thread_map(refit, range(n_resamples)) if draw is not None]
+    def refits(first: int) -> list[np.ndarray]:
+        rng, found = np.random.default_rng([seed, first]), []
+        for _ in range(min(_BATCH, n_resamples - first)):
+            resample = table.with_rows(rows.values, rng.multinomial(n_drawn, chances) * 1.0)
+            fit = fit_mixture(resample, mixture.spec, start=mixture)
+            if not fit.failure:
+                found.append(_parameters(fit)[matching_order(mixture, fit)].ravel())
+        return found
+
+    each: Any = thread_map if rows.values.size * mixture.k > _THREAD_WORK else map
+    draws = list(chain.from_iterable(each(refits, range(0, n_resamples, _BATCH))))
     if len(draws) < n_resamples / 2:
         raise InputError("Most resamples cannot support this model. Try fewer components.")
     low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
@@ -63,11 +75,16 @@ def bootstrap_intervals(
 
 def matching_order(reference: Mixture, other: Mixture) -> np.ndarray:
     """The order of `other`'s components that is nearest to `reference`'s, by KL divergence."""
-    precisions = np.linalg.inv(reference.covariances)
+    precisions = _precisions(reference)
     gaps = other.means - reference.means[:, None]
     costs = np.einsum("abi,aij,abj->ab", gaps, precisions, gaps)
     costs += np.einsum("aij,bij->ab", precisions, other.covariances)  # the rest is the same for all
     return linear_sum_assignment(costs)[1]
+
+
+@lru_cache(1)
+def _precisions(mixture: Mixture) -> np.ndarray:
+    return np.linalg.inv(mixture.covariances)
 
 
 def _parameters(mixture: Mixture) -> np.ndarray:
