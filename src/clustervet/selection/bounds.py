@@ -9,10 +9,10 @@ import numpy as np
 from clustervet.errors import InputError
 from clustervet.mixture.starts import k_means_labels
 from clustervet.selection.decision import Answer, one_group
-from clustervet.selection.landmarks import by_landmarks
+from clustervet.selection.following import following, mixture_of
 from clustervet.selection.model import Grouping
 from clustervet.selection.nesting import joined
-from clustervet.selection.parsimony import paying_components, plainest_shape
+from clustervet.selection.parsimony import advantage, paying_components, plainest_shape
 from clustervet.selection.search import MOST_COMPONENTS
 
 MOST_GROUPS = 1000
@@ -57,42 +57,39 @@ def within(answer: Answer, bounds: Bounds) -> Answer:
         grouping = joined(answer, high)
     else:
         grouping = _by_mixture(answer, bounds) or (
-            joined(answer, high) if answer.k > high else _halved(answer, low)
+            joined(answer, high) if answer.k > high else _sliced(answer, low)
         )
-    held = Answer(study, grouping, "request", answer.is_supported).by_size()
-    if held.k < low:
-        raise InputError(f"The rows do not divide into {low} groups: ask for fewer.")
-    return held
+    return Answer(study, grouping, "request", answer.is_supported).by_size()
 
 
 def _by_mixture(answer: Answer, bounds: Bounds) -> Grouping | None:
-    """None if the groups have shapes that one component cannot trace, or if no mixture fits."""
-    study = answer.study
-    allowed = bounds if answer.is_supported else Bounds(bounds.low, bounds.low)
-    fits = [
-        fit
-        for fit in study.rivals
-        if allowed.low <= fit.k <= allowed.high
-        and np.isin(np.arange(fit.k), fit.assign(study.Z)).all()
-    ]
-    if not fits or not (answer.grouping.is_plain or answer.k == 1):
+    """None if one component cannot trace a group, or if the mixtures have nothing to offer.
+
+    A component that the rows do not call for settles on a few strays, which serves nobody.
+    """
+    study, grouping = answer.study, answer.grouping
+    if not (grouping.is_plain and answer.is_supported):
+        return None
+    fits = [fit for fit in study.rivals if bounds.low <= fit.k <= bounds.high]
+    if answer.k < bounds.low:
+        leads = [advantage(study, fit, grouping.mixture) for fit in fits]
+        fits = [fit for fit, lead in zip(fits, leads, strict=True) if lead.value > -lead.error]
+    fits = [fit for fit in fits if np.isin(np.arange(fit.k), fit.assign(study.Z)).all()]
+    if not fits:
         return None
     return Grouping.of(plainest_shape(study, fits, paying_components(study, fits).k))
 
 
-def _halved(answer: Answer, k: int) -> Grouping:
-    """Cut the group with the most scatter in two, until there are `k`."""
+def _sliced(answer: Answer, k: int) -> Grouping:
+    """Slice the groups by K-Means. Each further slice goes where the most scatter is left."""
     study, labels = answer.study, answer.labels.copy()
-
-    def scatter(group: int) -> float:
-        rows = study.Z[labels == group]
-        return len(rows) * rows.var(axis=0).sum()
-
-    scatters = [scatter(group) for group in range(answer.k)]
-    for new in range(answer.k, k):
-        widest = int(np.argmax(scatters))
-        rows = np.flatnonzero(labels == widest)
-        labels[rows[k_means_labels(study.Z[rows], 2, study.seed) == 1]] = new
-        scatters[widest] = scatter(widest)
-        scatters.append(scatter(new))
-    return by_landmarks(study, labels, k, answer.grouping.mixture)
+    members = [np.flatnonzero(labels == group) for group in range(answer.k)]
+    scatters = np.array([len(rows) * study.Z[rows].var(axis=0).sum() for rows in members])
+    sizes, slices = np.array([len(rows) for rows in members]), np.ones(answer.k, np.int64)
+    for _ in range(k - answer.k):
+        slices[np.argmax(scatters / slices**2 * (slices < sizes))] += 1
+    for rows, first, count in zip(members, slices.cumsum() - slices, slices.tolist(), strict=True):
+        labels[rows] = first + (
+            k_means_labels(study.Z[rows], count, study.seed) if count > 1 else 0
+        )
+    return following(study, labels, k, mixture_of(study, labels))

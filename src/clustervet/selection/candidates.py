@@ -12,6 +12,7 @@ from clustervet.density.dbscan import DensityTree, nearest_label
 from clustervet.metrics import UndefinedIndexError
 from clustervet.mixture.fit import search_mixtures
 from clustervet.mixture.model import Mixture
+from clustervet.mixture.posterior import Priors
 from clustervet.mixture.spec import MixtureSpec
 from clustervet.mixture.starts import k_means_labels
 from clustervet.mixture.table import FitTable
@@ -102,7 +103,10 @@ def pruned_weights(study: Study, k: int) -> list[float]:
     """The weights of a variational fit that was offered more components than `k`."""
     Z = study.Z[:ROUTE_ROWS]
     offered = min(max(_OFFERED, k + 3), len(Z) // 2)
-    posterior = fit_variational(Z, offered, tol=TOLERANCE, seed=study.seed)
+    # The usual prior expects each group to be as wide as the table, which prunes real ones.
+    width = np.atleast_2d(np.cov(Z.T)) / offered ** (2 / Z.shape[1]) + 1e-6 * np.eye(Z.shape[1])
+    priors = Priors(mean_precision=0.01, covariance=width)
+    posterior = fit_variational(Z, offered, priors=priors, tol=TOLERANCE, seed=study.seed)
     return sorted(posterior.weights.tolist(), reverse=True)
 
 

@@ -11,7 +11,7 @@ from clustervet.density.merging import AGREEMENT, BLOBS_Z, Division, connect, di
 from clustervet.mixture.model import Mixture
 from clustervet.selection.borders import structure_of, survey_borders
 from clustervet.selection.evidence import Border, Structure
-from clustervet.selection.landmarks import by_landmarks
+from clustervet.selection.following import by_landmarks
 from clustervet.selection.model import Grouping
 from clustervet.selection.parsimony import (
     fewest_components,
@@ -25,6 +25,7 @@ from clustervet.selection.study import MOST_NOISE, Study
 LEAST_GAIN = 0.01  # nats a row over one group; less is a flaw in its margins, not a second group
 GAIN_ERRORS = 1.5
 OUTLINE_COLUMNS = 3  # up to here, a chain of components is more often an outline than groups
+SURE_Z = 5.0  # a valley this clear counts like a gap, even where no mixture fits well
 ONE_GROUP_TABLES = 5
 TRACED = 0.995  # of rows, for joined components to stand in for landmarks
 
@@ -98,7 +99,7 @@ def beats_one_group(study: Study, fit: Mixture) -> bool:
 def is_outline(study: Study) -> bool:
     """Whether no mixture's lead outlasts the charge for doubt, as when tiles pave a disc."""
     single = -study.one_group_bic / 2 / len(study.Z)
-    return study.Z.shape[1] <= OUTLINE_COLUMNS and max(map(merit, study.rivals)) <= single
+    return 1 < study.Z.shape[1] <= OUTLINE_COLUMNS and max(map(merit, study.rivals)) <= single
 
 
 def divide(study: Study, islands: np.ndarray, fit: Mixture) -> Division:
@@ -124,7 +125,9 @@ def _gaps_alone(study: Study, fine: Mixture) -> Answer | None:
         return None
     answer = Answer(study, as_grouping(study, division, fine), "borders").by_size()
     if division.k > study.islands.max() + 1:
-        touching = [border.groups for border in answer.borders if border.kind != "gap"]
+        touching = [
+            border.groups for border in answer.borders if border.kind != "gap" and border.z < SURE_Z
+        ]
         joined = answer.grouping.renamed(connect(answer.k, touching)[0])
         answer = replace(answer, grouping=joined).by_size()
     # Strays around one group are noise, even where they leave a gap.

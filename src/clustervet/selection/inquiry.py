@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from clustervet.checks.stability import cross_table
 from clustervet.errors import InputError
 from clustervet.phrasing import counted, listed, percent
 from clustervet.rows.base import Rows
+from clustervet.selection.decision import Answer
 from clustervet.selection.sample import SearchSample, draw_sample
 from clustervet.selection.space import choose_preparation
 from clustervet.selection.study import Study
@@ -34,6 +36,16 @@ class Inquiry:
     @property
     def names(self) -> list[str]:
         return [role.name for role in self.roles if role.used]
+
+    def realised(self, answer: Answer) -> Answer:
+        """Without any group that only the smoothed rows fall into, and no row as it was given."""
+        labels = answer.grouping.assign(self.preparation.apply(self.sample.observed))
+        shared = cross_table(answer.labels, labels)[1:, 1:]
+        is_real = np.isin(np.arange(answer.k), labels)
+        if is_real.all():
+            return answer
+        names = np.where(is_real, np.arange(answer.k), shared.argmax(axis=1))
+        return replace(answer, grouping=answer.grouping.renamed(names)).by_size()
 
     def steps_taken(self) -> list[str]:
         """What was done to the numbers, a sentence for each step."""

@@ -6,11 +6,10 @@ import numpy as np
 
 from clustervet.checks.stability import cross_table
 from clustervet.density.merging import AGREEMENT, connect
-from clustervet.phrasing import listed
+from clustervet.phrasing import listed, percent
 from clustervet.selection.decision import Answer, one_group
 from clustervet.selection.model import Grouping
 from clustervet.selection.parsimony import (
-    ERRORS,
     advantage,
     best_by_size,
     fewest_components,
@@ -32,12 +31,21 @@ def joined(answer: Answer, k: int) -> Grouping:
     return answer.grouping.renamed(connect(answer.k, _distances(answer), k)[0])
 
 
+def kept_together(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """For each partition, the share of rows that its groups keep together in the other."""
+    shared = cross_table(first, second)[1:, 1:]
+    down, across = (
+        shared.max(axis=axis, initial=0).sum() / max(shared.sum(), 1) for axis in (1, 0)
+    )
+    return down, across
+
+
 def relation(labels: np.ndarray, other: np.ndarray, names: list[str] | None = None) -> str:
     """What `other` does to the groups in `labels`, as in "it joins 0 and 2"."""
     shared = cross_table(labels, other)[1:, 1:]
     names = names or [str(group) for group in range(len(shared))]
     homes, parents = shared.argmax(axis=1), shared.argmax(axis=0)
-    if max(shared.max(axis=0).sum(), shared.max(axis=1).sum()) < AGREEMENT * shared.sum():
+    if max(kept_together(labels, other)) < AGREEMENT:
         return "it draws the borders elsewhere"
     if shared.shape[1] < len(shared):
         sets = [np.flatnonzero(homes == home) for home in np.flatnonzero(np.bincount(homes) > 1)]
@@ -46,8 +54,7 @@ def relation(labels: np.ndarray, other: np.ndarray, names: list[str] | None = No
     split = [names[group] for group in np.flatnonzero(np.bincount(parents) > 1)]
     if split:
         return f"it splits group{'s' if len(split) > 1 else ''} {listed(split)}"
-    moved = shared.sum() - shared.max(axis=1).sum()
-    return f"it moves {moved / shared.sum():.0%} of the rows"
+    return f"it moves {percent(1 - kept_together(labels, other)[0])} of the rows"
 
 
 def _coarser(answer: Answer) -> Iterator[tuple[Answer, str]]:
@@ -79,7 +86,7 @@ def _finer(answer: Answer) -> Iterator[tuple[Answer, str]]:
         return
     if answer.k == 1:
         fit = fewest_components(study, study.rivals)
-        if (gain := study.gain(fit)).value > 0:
+        if (gain := study.gain(fit)).value > gain.error:
             other = Answer(study, Grouping.of(fit), "components", is_supported=False).by_size()
             yield other, f"finer: it fits better by {gain} nats a row, too little to trust."
         return
@@ -93,8 +100,9 @@ def _finer(answer: Answer) -> Iterator[tuple[Answer, str]]:
         other = Answer(study, Grouping.of(best[k]), "components").by_size()
         change = relation(answer.labels, other.labels)
         is_nested = answer.grouping.is_plain or "splits" in change
-        if lead.value > -ERRORS * lead.error and is_nested:
-            yield other, f"finer: {change}, and changes the fit by {lead} nats a row."
+        if lead.value > -lead.error and is_nested:
+            verdict = "better" if lead.value > lead.error else "about as well"
+            yield other, f"finer: {change}, and fits {verdict} ({lead} nats a row)."
 
 
 def _distances(answer: Answer) -> dict[tuple[int, int], float]:

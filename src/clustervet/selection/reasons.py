@@ -1,6 +1,7 @@
 """The decision's reasons, in plain words. Each sentence gives the figures that settled it."""
 
 from clustervet.checks.predictive import PredictiveCheck
+from clustervet.checks.uncertainty import Estimate
 from clustervet.mixture.model import Mixture
 from clustervet.phrasing import counted, percent
 from clustervet.selection.decision import LEAST_GAIN, Answer, beats_one_group, is_outline
@@ -26,7 +27,11 @@ def reasons_for(answer: Answer, gaussians: PredictiveCheck | None = None) -> lis
             f"check ({gaussians.p_text}), so the borders follow the rows."
         )
         reasons.insert(1, Reason("Shape", text))
-    if answer.grouping.is_plain and answer.k > 1 and (number := _on_the_number(answer)):
+    if (
+        answer.basis != "request"
+        and answer.grouping.is_plain
+        and (number := _on_the_number(answer))
+    ):
         reasons.insert(2 if answer.basis == "borders" else 1, number)
     if answer.basis == "request":
         reasons.insert(0, Reason("Request", f"K = {answer.k} is the nearest that was allowed."))
@@ -60,11 +65,11 @@ def on_borders(borders: list[Border], names: list[str]) -> Reason:
     """`borders` run from the weakest to the clearest."""
     weakest, kinds = borders[0], [border.kind for border in borders]
     pair = " and ".join(names[group] for group in weakest.groups)
-    which = f"the {'weakest ' * (len(borders) > 1)}border, between {pair},"
+    which = f"the weakest border, between {pair}," if len(borders) > 1 else "their border"
     depth = f"has {percent(weakest.depth)} of the density inside the groups (z = {weakest.z:.1f})"
     if weakest.kind == "gap":
         found = depth if weakest.depth else "is empty"
-        return Reason("Gaps", f"Nearly empty space parts every group: {which} {found}.")
+        return Reason("Gaps", f"Gaps part the groups: {which} {found}.")
     if weakest.kind == "valley":
         return Reason(
             "Valleys", f"The rows thin out between the groups, but {which} still {depth}."
@@ -90,6 +95,10 @@ def describe_one_group(study: Study) -> str:
     return f"{_kind(study.ellipse)} (shape {study.ellipse.spec.shape})"
 
 
+def _change(lead: Estimate, sign: int = 1) -> str:
+    return f"{'gains' if sign * lead.value > 0 else 'loses'} {lead._replace(value=abs(lead.value))}"
+
+
 def _kind(fit: Mixture) -> str:
     noun = "Student-t component" if fit.spec.student else "Gaussian"
     return counted(fit.k, noun) + " with noise" * fit.spec.noise
@@ -103,11 +112,10 @@ def _on_the_number(answer: Answer) -> Reason | None:
     clauses = []
     if fewer := [size for size in best if size < k]:
         lead = advantage(study, best[k], best[fewer[-1]])
-        clauses.append(f"going down to {fewer[-1]} groups loses {lead} nats a row")
+        clauses.append(f"going down to {fewer[-1]} groups {_change(lead, -1)} nats a row")
     if more := [size for size in best if size > k]:
         lead = advantage(study, best[more[0]], best[k])
-        change = f"{'gains' if lead.value > 0 else 'loses'} {lead._replace(value=abs(lead.value))}"
-        clauses.append(f"going up to {more[0]} {change}{'' if fewer else ' nats a row'}")
+        clauses.append(f"going up to {more[0]} {_change(lead)}{'' if fewer else ' nats a row'}")
         if lead.value > 0 and answer.basis == "components":
             clauses[-1] += f", and a group must clearly earn over {RENT}"
         elif lead.value > 0 and answer.basis == "borders":

@@ -30,7 +30,7 @@ MOST_PASSES = 12  # over all the rows; a fit to the sample is already close
 SAME_GROUPS = 0.95  # of the sample's labels, for a refit still to be the answer that was vetted
 
 
-def stability(answer: Answer) -> tuple[np.ndarray, float]:
+def stability(answer: Answer) -> tuple[list[float], float]:
     """Each group's bootstrap Jaccard, and the mean for as many slices of one group."""
     study, grouping = answer.study, answer.grouping
     rows = some_rows(answer.labels, RESAMPLED_ROWS)
@@ -43,7 +43,7 @@ def stability(answer: Answer) -> tuple[np.ndarray, float]:
     spec = grouping.mixture.spec if grouping.is_plain else MixtureSpec(answer.k, "EII")
     slices = Grouping.of(fit_mixture(single, spec, n_starts=1, tol=TOLERANCE, seed=study.seed))
     baseline = jaccard(partial(_regrouped, slices, study.seed), single, slices.assign(single))
-    return jaccard(method, study.Z[rows], answer.labels[rows]), float(baseline.mean())
+    return jaccard(method, study.Z[rows], answer.labels[rows]).tolist(), float(baseline.mean())
 
 
 def check_shape(inquiry: Inquiry, mixture: Mixture | None) -> PredictiveCheck | None:

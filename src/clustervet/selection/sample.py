@@ -12,6 +12,7 @@ from clustervet.tables.roles import FEWEST_ROWS
 from clustervet.tables.ties import column_steps, fill_from_neighbours, find_copies, spread_ties
 
 SEARCH_ROWS = 10_000
+WIDEST_SPAN = 1e100  # beyond this, sums of squares leave float64
 POOL_CELLS = 4_000_000  # up to here, even the sample is blind to the order of rows
 
 
@@ -45,9 +46,8 @@ class SearchSample:
     def smoothed(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`smooth` and `spiked`, for any rows like these."""
         rng, back = np.random.default_rng([self.seed, 1]), np.argsort(self.order)
-        filled = fill_from_neighbours(values[:, self.order], rng)
-        smooth, spiked = spread_ties(filled, self.steps[self.order], rng)
-        return smooth[:, back], spiked[back]
+        spread, spiked = spread_ties(values[:, self.order], self.steps[self.order], rng)
+        return fill_from_neighbours(spread, rng)[:, back], spiked[back]
 
     @cached_property
     def _smoothed(self) -> tuple[np.ndarray, np.ndarray]:
@@ -62,6 +62,9 @@ def draw_sample(rows: Rows, seed: int, wanted: np.ndarray | None = None) -> Sear
     pool = join_blocks(rows.map(partial(take_rows, positions))).values
     usable = ~np.isnan(pool).all(axis=1)
     pool, positions = pool[usable], positions[usable]
+    spans = np.fmax.reduce(pool) / 2 - np.fmin.reduce(pool) / 2
+    if ((spans > WIDEST_SPAN) | ((spans > 0) & (spans < 1 / WIDEST_SPAN))).any():
+        raise InputError("A column's values span over 1e100, or under 1e-100: rescale it.")
     order, keys = _canonical_order(pool)
     by_key = np.argsort(keys, kind="stable")
     shuffle = np.random.default_rng(seed).permutation(len(pool))

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from clustervet.checks.predictive import PredictiveCheck
+from clustervet.errors import InputError
 from clustervet.mixture.fit import fit_mixture
 from clustervet.mixture.spec import MixtureSpec
 from clustervet.rows.pool import one_blas_thread, thread_map
@@ -51,10 +52,15 @@ def select(
     tell("Preparing the columns")
     inquiry = open_inquiry(open_table(data), columns, exclude, seed, bounds.needed)
     tell("Comparing models")
-    free = decide(inquiry.study)
-    answer = within(free, bounds)
-    others = nesting.alternatives(answer)
-    others = [(other, why) for other, why in others if bounds.low <= other.k <= bounds.high]
+    free = inquiry.realised(decide(inquiry.study))
+    answer = inquiry.realised(within(free, bounds))
+    if answer.k < bounds.low:
+        raise InputError(f"The rows do not divide into {bounds.low} groups: ask for fewer.")
+    others = [
+        (other, why)
+        for other, why in nesting.alternatives(answer)
+        if bounds.low <= other.k <= bounds.high and inquiry.realised(other) is other
+    ]
     if answer is not free:
         others = [(free, "It is the answer when K is left free.")]
     tell("Vetting the answer")

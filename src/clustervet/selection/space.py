@@ -21,11 +21,15 @@ def choose_preparation(sample: SearchSample, seed: int) -> Preparation:
         projection = fit_projection(transform.apply(X), WIDEST) if wide else None
         return Preparation(sample.order, transform, projection)
 
-    preparation = prepare(unskewing(X, np.zeros(len(X), int)))
+    # Two values have no shape to straighten.
+    free = (
+        np.nanmax(sample.observed, axis=0) - np.nanmin(sample.observed, axis=0) > 1.5 * sample.steps
+    )[sample.order]
+    preparation = prepare(unskewing(X, np.zeros(len(X), int), free))
     if not preparation.transform.curvature.any():
         return preparation
     Z = preparation.apply(sample.smooth)
     sizes = range(1, min(9, len(Z) // 10 + 1) + 1)
     pilots = search_mixtures(Z[:PILOT_ROWS], sizes, ("VEI", "VEE", "VVV"), tol=1e-4, seed=seed)
     pilot = min(pilots, key=lambda mixture: mixture.bic)
-    return prepare(unskewing(X, pilot.assign(Z))) if pilot.k > 1 else preparation
+    return prepare(unskewing(X, pilot.assign(Z), free)) if pilot.k > 1 else preparation

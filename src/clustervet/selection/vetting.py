@@ -10,31 +10,27 @@ from clustervet.density.dbscan import nearest_label
 from clustervet.density.merging import AGREEMENT
 from clustervet.mixture.fit import fit_mixture
 from clustervet.mixture.model import Mixture
-from clustervet.mixture.spec import MixtureSpec
-from clustervet.mixture.table import FitTable
 from clustervet.phrasing import percent
 from clustervet.rows.pool import one_blas_thread
 from clustervet.selection.borders import structure_of, survey_borders
 from clustervet.selection.decision import Answer, beats_one_group, decide, one_group
 from clustervet.selection.evidence import Border, Evidence, Reason, Structure
+from clustervet.selection.following import following, mixture_of
 from clustervet.selection.given import estimator_stability, given_labels
 from clustervet.selection.inquiry import Progress, open_inquiry
 from clustervet.selection.labelling import rows_of_rare_groups
-from clustervet.selection.landmarks import by_landmarks
-from clustervet.selection.model import Grouping, Model
-from clustervet.selection.nesting import relation
+from clustervet.selection.model import Model
+from clustervet.selection.nesting import alternatives, kept_together, relation
 from clustervet.selection.reasons import against_one_group, describe, on_borders
 from clustervet.selection.refits import check_shape
 from clustervet.selection.result import Selection, build_selection
 from clustervet.selection.sample import SEARCH_ROWS
 from clustervet.selection.scrutiny import check_groups, score_indices
-from clustervet.selection.search import TOLERANCE, best_of
+from clustervet.selection.search import TOLERANCE
 from clustervet.selection.select import offer
-from clustervet.selection.study import Study
 from clustervet.tables.opening import open_table
 
-_SHAPES = ("EII", "VII", "EEI", "VVI", "EEE", "VVV")
-_MARGIN = 0.01  # of rows, that neighbours must label better than a mixture to replace it
+_SAME = 0.99  # of rows, for another answer not to be worth offering
 
 
 @one_blas_thread()
@@ -69,7 +65,7 @@ def check(
     tell("Comparing with one group, and with other answers")
     own = decide(study)
     tell("Vetting the groups")
-    fit = _mixture_of(study, codes)
+    fit = mixture_of(study, codes)
     # Rows called noise are rows all the same: leaving them out would carve gaps anywhere.
     filled = np.where(
         codes >= 0, codes, nearest_label(study.Z[codes >= 0], codes[codes >= 0], study.Z)
@@ -79,7 +75,7 @@ def check(
     if noise := float(np.mean(given.codes < 0)):
         text = f"{percent(noise)} of the rows are in no group. Only DBCV is charged for them."
         reasons.append(Reason("Noise", text))
-    grouping = _rule_for(study, codes, k, fit)
+    grouping = following(study, codes, k, fit) if k > 1 else one_group(study).grouping
     merges, splits = _advice(own, filled, borders)
     evidence = Evidence(
         structure=structure,
@@ -103,7 +99,7 @@ def check(
             for group, value in zip(evidence.groups, jaccard, strict=True)
         ]
     change = relation(codes, own.labels, given.names) if own.k > 1 else "it finds no clusters"
-    is_same = own.k == k and (k == 1 or _agreement(filled, own.labels) > 1 - _MARGIN)
+    is_same = own.k == k and (k == 1 or min(kept_together(filled, own.labels)) > _SAME)
     return build_selection(
         table,
         inquiry.roles,
@@ -113,16 +109,8 @@ def check(
         alternatives=[] if is_same else [offer(inquiry, own, f"the answer of select: {change}.")],
         labels=given.codes,
         group_names=given.names,
+        label_column=table.find(labels) if isinstance(labels, str) else None,
     )
-
-
-def _mixture_of(study: Study, codes: np.ndarray) -> Mixture | None:
-    """The best mixture that has one component for each label, if the rows can carry any."""
-    present, noise = np.unique(codes[codes >= 0]), bool((codes < 0).any())
-    table, start = FitTable(study.Z), np.where(codes < 0, -1, present.searchsorted(codes))
-    specs = [MixtureSpec(len(present), shape, noise=noise) for shape in _SHAPES]
-    fit = best_of(fit_mixture(table, spec, start=start, max_iter=0) for spec in specs)
-    return None if fit.failure else fit
 
 
 def _verdict(
@@ -132,27 +120,35 @@ def _verdict(
     if not borders:
         return "none", [Reason("Labels", "The labels hold one group."), against_one_group(study)]
     edges = on_borders(borders, names)
-    if own.is_supported and any(border.kind != "none" for border in borders):
-        return structure_of(borders), [edges, against_one_group(study)]
-    if own.structure == "separated":
+    kinds = {border.kind for border in borders}
+    strays = "gap" not in kinds and max(kept_together(codes, own.labels)) < AGREEMENT
+    if own.structure == "separated" and (kinds == {"none"} or strays):
         text = f"The table has {own.k} separated groups, but these borders cut through them."
-        return "none", [Reason("Borders", text), edges]
+        return "none", [Reason("Borders", text)]
+    if own.is_supported and kinds != {"none"}:
+        return structure_of(borders), [edges, against_one_group(study)]
     # Hard labels clip the tails of overlapping groups, so let the components settle first.
     if fit:
         settled = fit_mixture(study.Z, fit.spec, start=fit, tol=TOLERANCE)
-        if not settled.failure and _agreement(codes, settled.assign(study.Z)) >= AGREEMENT:
+        if not settled.failure and min(kept_together(codes, settled.assign(study.Z))) >= AGREEMENT:
             fit = settled
     if fit and beats_one_group(study, fit):
         return "overlapping", [against_one_group(study, fit), edges]
-    return "none", [against_one_group(study, fit if own.is_supported else None)]
+    if not own.is_supported:
+        return "none", [against_one_group(study)]
+    text = f"The table holds {own.k} groups, but these labels do not follow them."
+    return "none", [Reason("Borders", text), *([against_one_group(study, fit)] if fit else [])]
 
 
 def _advice(
     own: Answer, codes: np.ndarray, borders: list[Border]
 ) -> tuple[list[tuple[int, int]], list[tuple[int, int]]]:
     """Pairs with no border that lie in one of our groups, and groups that hold several of ours."""
+    # Groups that a defensible answer keeps apart are not to be joined.
+    finer = [other for other, _ in alternatives(own) if other.is_supported]
+    finest = max([own, *finer], key=lambda answer: answer.k)
+    homes = cross_table(codes, finest.labels)[1:, 1:].argmax(axis=1)
     shared = cross_table(codes, own.labels)[1:, 1:]
-    homes = shared.argmax(axis=1)
     merges = [
         border.groups
         for border in borders
@@ -160,23 +156,3 @@ def _advice(
     ]
     held = np.count_nonzero(shared >= AGREEMENT * shared.sum(axis=0), axis=1)
     return merges, [(int(group), int(held[group])) for group in np.flatnonzero(held > 1)]
-
-
-def _rule_for(study: Study, codes: np.ndarray, k: int, fit: Mixture | None) -> Grouping:
-    """What gives new rows these labels: the mixture, unless neighbours do clearly better."""
-    if k == 1:
-        return one_group(study).grouping
-    kept = codes >= 0
-    by_neighbours = (codes[study.near.positions[:, 0]] == codes)[kept].mean()
-    if fit:
-        grouping = Grouping(k, fit, np.unique(codes[kept]), has_noise=fit.spec.noise)
-        if (grouping.assign(study.Z) == codes)[kept].mean() >= by_neighbours - _MARGIN:
-            return grouping
-    return by_landmarks(study, codes, k, study.fits[0])
-
-
-def _agreement(first: np.ndarray, second: np.ndarray) -> float:
-    """The share of rows that each partition's groups keep together in the other, at the least."""
-    shared = cross_table(first, second)[1:, 1:]
-    kept = min(shared.max(axis=0, initial=0).sum(), shared.max(axis=1, initial=0).sum())
-    return float(kept / max(shared.sum(), 1))

@@ -9,6 +9,8 @@ _EXACT = 1e-10  # a relation this tight is arithmetic, however finely the cells 
 _LOOSEST = 1e-3  # and one looser than this is not, however coarsely
 _ROUNDING_MARGIN = 2.0
 _FEWEST_ROWS = 8
+_FEWEST_RANKS = 30  # with fewer distinct values, two measurements may agree on their order
+_RANKED_ROWS = 2000
 _SMALLEST_SHARE = 0.01  # of a relation's largest coefficient, for a column to count as part of it
 
 
@@ -41,6 +43,7 @@ def find_redundant(
         return {}
 
     found = _copies(correlation, rounding)
+    found |= _same_ranks(values, [column for column in range(len(order)) if column not in found])
     rest = np.array([column for column in range(len(order)) if column not in found], int)
     if len(rest) > 2 and n_distinct >= 2 * len(rest):
         sums = _combinations(correlation[np.ix_(rest, rest)], rounding[rest])
@@ -75,6 +78,23 @@ def _copies(correlation: np.ndarray, rounding: np.ndarray) -> dict[int, list[int
             twins = np.flatnonzero(_is_arithmetic(left, (rounding[:column] + rounding[column]) / 2))
             if kept := [int(twin) for twin in twins if twin not in found]:
                 found[column] = kept[:1]
+    return found
+
+
+def _same_ranks(values: np.ndarray, columns: list[int]) -> dict[int, list[int]]:
+    """Columns that put the rows in the same order, as a value and its logarithm do."""
+    values = values[:_RANKED_ROWS]
+    first: dict[bytes, int] = {}
+    found = {}
+    # Of such twins the least skewed stays, whatever their order in the table.
+    for column in sorted(
+        columns, key=lambda column: round(abs(np.mean(values[:, column] ** 3)), 6)
+    ):
+        ranks = np.unique(values[:, column], return_inverse=True)[1]
+        if ranks.max() >= _FEWEST_RANKS:
+            key = min(ranks.tobytes(), (ranks.max() - ranks).tobytes())
+            if first.setdefault(key, column) != column:
+                found[column] = [first[key]]
     return found
 
 

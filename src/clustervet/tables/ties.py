@@ -5,6 +5,7 @@ import numpy as np
 SPIKE_SHARE = 0.02  # a value shared by fewer rows cannot carry a component
 SPIKE_STEPS = 4  # a tie that needs more room than this is a spike, not rounding
 DONORS = 1000
+NEAREST_DONORS = 8
 SUSPECTS = 500
 
 
@@ -57,9 +58,12 @@ def fill_from_neighbours(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         squares = a**2 @ seen_b.T - 2 * a @ b.T + seen_a @ b.T**2
         # One imagined column at the average distance keeps a row with few cells from matching all.
         distances = (squares + 2) / (seen_a @ seen_b.T + 1)
-        nearest = np.argsort(np.round(distances, 6) + 1e-7 * rng.random(distances.shape))[:, :5]
-        chosen = nearest[np.arange(len(a)), rng.integers(nearest.shape[1], size=len(a))]
-        filled[takers, j] = X[donors[chosen], j]
+        ranking = np.round(distances, 6) + 1e-7 * rng.random(distances.shape)
+        offered = X[donors[np.argsort(ranking)[:, :NEAREST_DONORS]], j]
+        taken = offered[np.arange(len(a)), rng.integers(offered.shape[1], size=len(a))]
+        # A value given to many rows would be a tie, and so a group: blur it as far as its rivals.
+        reach = np.median(np.abs(offered - taken[:, None]), axis=1)
+        filled[takers, j] = taken + reach * rng.standard_normal(len(a))
     return filled
 
 
@@ -74,12 +78,13 @@ def spread_ties(
     offsets = rng.random(X.shape) - 0.5
     spread, spiked = X.copy(), np.zeros(X.shape[1], bool)
     for j in np.flatnonzero(steps):
-        column = X[:, j]
-        values, which, counts = np.unique(column, return_inverse=True, return_counts=True)
-        spread[:, j] += steps[j] * _tilted(offsets[:, j], _slopes(values, counts, steps[j])[which])
-        for value in values[counts >= max(10, SPIKE_SHARE * len(X))]:
-            tied = column == value
-            others = np.sort(np.abs(column[~tied] - value))
+        known = np.flatnonzero(~np.isnan(X[:, j]))
+        values, which, counts = np.unique(X[known, j], return_inverse=True, return_counts=True)
+        slopes = _slopes(values, counts, steps[j])[which]
+        spread[known, j] += steps[j] * _tilted(offsets[known, j], slopes)
+        for value in values[(counts >= max(10, SPIKE_SHARE * len(known))) & (counts < len(known))]:
+            tied = X[:, j] == value
+            others = np.sort(np.abs(X[known, j] - value))[tied.sum() :]
             room = others[min(tied.sum(), len(others) // 2)]
             if room > SPIKE_STEPS * steps[j] * (1 + 1e-3):
                 outward = int(value == values[-1]) - int(value == values[0])

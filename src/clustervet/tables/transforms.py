@@ -42,8 +42,8 @@ class Transform:
         return np.abs(self.apply(middle + steps / 2) - self.apply(middle - steps / 2))[0]
 
 
-def unskewing(X: np.ndarray, labels: np.ndarray) -> Transform:
-    """Bend each column so that it is as normal as it can be within the groups in `labels`.
+def unskewing(X: np.ndarray, labels: np.ndarray, free: np.ndarray) -> Transform:
+    """Bend each `free` column to be as normal as it can within the groups in `labels`.
 
     Skew that comes from the groups themselves is thereby left alone. Rows labelled -1 are ignored.
     """
@@ -64,7 +64,7 @@ def unskewing(X: np.ndarray, labels: np.ndarray) -> Transform:
         for bend in CURVATURES:
             logs = np.log1p(bend * u)
             value = merit(logs) + n * np.log(bend) - logs.sum(axis=0)
-            wins = value > best
+            wins = (value > best) & free
             best, curvature = np.where(wins, value, best), np.where(wins, bend, curvature)
             edge, unit = np.where(wins, end, edge), np.where(wins, step, unit)
     bare = Transform(edge, unit, curvature, np.zeros_like(edge), np.ones_like(edge))
