@@ -105,10 +105,9 @@ def report(jobs):
         if job.peers:
             timings = {name: best_time(function) for name, function in job.peers.items()}
             name, peer = min(timings.items(), key=lambda item: item[1].seconds)
-            tuned = peer.seconds
-            if peer.seconds < SHORT_RUN * job.repeats:
-                with threadpool_limits(1):
-                    tuned = min(tuned, best_time(job.peers[name], BUDGET / 2).seconds)
+            with threadpool_limits(1):
+                short = [n for n in timings if timings[n].seconds < SHORT_RUN * job.repeats]
+                tuned = min([peer.seconds, *(best_time(job.peers[n], 0.1).seconds for n in short)])
             cells += [name, figure(1e3 * peer.seconds / job.repeats)]
             cells += [f"{figure(other / seconds)}×" for other in (peer.seconds, tuned)]
             cells.append(job.remark(value, peer.value))

@@ -86,15 +86,16 @@ def fits():
 
 def variational():
     """Whole variational fits, with three spare components. The gain is on new rows."""
-    for n, d, k in SIZES[:-2] + SIZES[-1:]:
-        both = _tables(n, d, k, NEW_ROWS)
+    for n, d, k in [*SIZES[:-2], (200_000, 8, 8), SIZES[-1]]:
+        both = _tables(n, d, k, NEW_ROWS)[: 5 if n == 500 else 1]
         name, kind = ("diagonal", "diag") if d > 100 else ("full", "full")
         ours, theirs = (
             partial(library.BayesianGaussianMixture, n_components=k + 3, covariance_type=kind)
             for library in (cv, sklearn.mixture)
         )
         tables, new = [X[:n] for X in both], [X[n:] for X in both]
-        yield _fit_job(name, ours, {"scikit-learn": theirs}, tables, new)
+        peers = {"scikit-learn": theirs} if n < 10**6 else {}  # it would take minutes
+        yield _fit_job(name, ours, peers, tables, new)
 
 
 def _tables(n, d, k, more_rows=0):

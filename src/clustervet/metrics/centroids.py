@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 
 from clustervet.metrics.inputs import as_clusters, as_matrix, finite_rows
+from clustervet.rows.base import take_positions
 from clustervet.rows.distances import TILE_ROWS, spans, squared_tiles
+from clustervet.rows.pool import thread_map
 
 # Centres this close, in units of their clusters' radii, differ by rounding error alone.
 _SAME_CENTRE = 1e-12
+_SAFE_LENGTH = 1e30  # squares of lengths between this and its inverse stay far inside float64
+_THREAD_CELLS = 100_000
 
 
 def davies_bouldin_score(X: Any, labels: Any) -> float:
@@ -49,12 +53,26 @@ def _centres_and_squares(
     """Sizes (K,), centres (K, d), and each row's squared distance to its centre, by cluster."""
     values = as_matrix(X)
     clusters = as_clusters(labels, len(values), index)
-    points = finite_rows(values, clusters.order)
-    origin, centres = points[0].copy(), []
-    for members in np.split(points, clusters.bounds[1:-1]):
-        anchor = members[0].copy()  # sums about a member keep their digits at any offset
-        members -= anchor
-        shift = np.einsum("ij->j", members) / len(members)
-        members -= shift
-        centres.append(anchor - origin + shift)
-    return clusters.sizes, np.array(centres), np.einsum("ij,ij->i", points, points)
+    centres, squares = _measure(values, clusters.members())
+    # Only a missing value or an extreme unit needs the pass that `finite_rows` makes.
+    if not 1 / _SAFE_LENGTH < np.sqrt(squares.max()) + np.abs(centres).max() < _SAFE_LENGTH:
+        in_order = np.split(np.arange(len(clusters.order)), clusters.bounds[1:-1])
+        centres, squares = _measure(finite_rows(values, clusters.order), in_order)
+    return clusters.sizes, centres, squares
+
+
+def _measure(values: np.ndarray, members: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    origin = values[members[0][0]].astype(np.float64)
+
+    @np.errstate(all="ignore")
+    def measure(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        points = take_positions(values, positions).astype(np.float64, copy=False)
+        anchor = points[0].copy()  # sums about a member keep their digits at any offset
+        points -= anchor
+        shift = np.einsum("ij->j", points) / len(points)
+        points -= shift
+        return anchor - origin + shift, np.einsum("ij,ij->i", points, points)
+
+    each: Any = thread_map if values.size > _THREAD_CELLS else map
+    centres, squares = zip(*each(measure, members), strict=True)
+    return np.array(centres), np.concatenate(squares)

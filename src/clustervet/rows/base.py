@@ -62,10 +62,13 @@ def take_rows(positions: np.ndarray, block: Block) -> Block:
     """The rows of `block` that are among the sorted `positions` of the whole table."""
     first, last = np.searchsorted(positions, [block.start, block.start + len(block.values)])
     chosen = positions[first:last] - block.start
-    values = (
-        block.values.take(chosen, 0) if block.values.flags.c_contiguous else block.values[chosen]
-    )
-    return Block(values, None if block.weights is None else block.weights[chosen])
+    weights = None if block.weights is None else block.weights[chosen]
+    return Block(take_positions(block.values, chosen), weights)
+
+
+def take_positions(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """`values[positions]`. `take` is quicker, but would first copy any other layout whole."""
+    return values.take(positions, axis=0) if values.flags.c_contiguous else values[positions]
 
 
 def join_blocks(blocks: Iterable[Block]) -> Block:
