@@ -39,7 +39,8 @@ def main():
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown part: {', '.join(sorted(unknown))}")
     warnings.simplefilter("ignore")  # fits that are cut short on purpose warn of it
-    given = {"comparing": [arguments.table], "large": [arguments.rows or [500_000, 5_000_000]]}
+    given = dict.fromkeys(["comparing", "select"], (arguments.table,))
+    given["large"] = (arguments.rows or [500_000, 5_000_000],)
     for part in arguments.parts or PARTS:
         print(f"\n## {part}")
         module, _, function = PARTS[part].rpartition(".")

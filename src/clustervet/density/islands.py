@@ -26,13 +26,17 @@ def find_islands(
     if len(Z) < 2.5 * SMALLEST_ISLAND:
         return labels
     near = near or Neighbourhood.of(Z)
+
+    def search_within(rows: np.ndarray) -> np.ndarray:
+        # Each island is another chance to be fooled, so the bar stays that of the whole table.
+        bar = max(margin, CORRIDOR_MARGIN) + math.log(len(Z) / len(rows))
+        return find_islands(Z[rows], margin=bar)
+
     for scale in SCALES:
         if scale <= len(Z) // 4 and (parts := _islands_at(near, scale, margin)).any():
             members = [np.flatnonzero(parts == part) for part in range(parts.max() + 1)]
             count = 0
-            for rows, inner in zip(
-                members, thread_map(lambda rows: find_islands(Z[rows]), members), strict=True
-            ):
+            for rows, inner in zip(members, thread_map(search_within, members), strict=True):
                 labels[rows], count = count + inner, count + inner.max() + 1
             break
     return labels

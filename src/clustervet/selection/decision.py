@@ -25,7 +25,7 @@ from clustervet.selection.study import MOST_NOISE, Study
 LEAST_GAIN = 0.01  # nats a row over one group; less is a flaw in its margins, not a second group
 GAIN_ERRORS = 1.5
 OUTLINE_COLUMNS = 3  # up to here, a chain of components is more often an outline than groups
-SURE_Z = 5.0  # a valley this clear counts like a gap, even where no mixture fits well
+SURE_Z = 4.5  # a valley this clear counts like a gap, even where no mixture fits well
 ONE_GROUP_TABLES = 5
 TRACED = 0.995  # of rows, for joined components to stand in for landmarks
 

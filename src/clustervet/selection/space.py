@@ -3,7 +3,9 @@
 import numpy as np
 
 from clustervet.mixture.fit import search_mixtures
+from clustervet.mixture.model import Mixture
 from clustervet.selection.sample import SearchSample
+from clustervet.selection.search import GRID_TOP, TOLERANCE, best_of
 from clustervet.tables.preparation import Preparation
 from clustervet.tables.projection import fit_projection
 from clustervet.tables.transforms import Transform, unskewing
@@ -21,15 +23,24 @@ def choose_preparation(sample: SearchSample, seed: int) -> Preparation:
         projection = fit_projection(transform.apply(X), WIDEST) if wide else None
         return Preparation(sample.order, transform, projection)
 
-    # Two values have no shape to straighten.
-    free = (
-        np.nanmax(sample.observed, axis=0) - np.nanmin(sample.observed, axis=0) > 1.5 * sample.steps
-    )[sample.order]
-    preparation = prepare(unskewing(X, np.zeros(len(X), int), free))
+    spans = np.nanmax(sample.observed, axis=0) - np.nanmin(sample.observed, axis=0)
+    free = (spans > 1.5 * sample.steps)[sample.order]  # two values have no shape to straighten
+    as_one = np.zeros(len(X), int)
+    preparation = prepare(unskewing(X, as_one, free))
     if not preparation.transform.curvature.any():
         return preparation
     Z = preparation.apply(sample.smooth)
-    sizes = range(1, min(9, len(Z) // 10 + 1) + 1)
-    pilots = search_mixtures(Z[:PILOT_ROWS], sizes, ("VEI", "VEE", "VVV"), tol=1e-4, seed=seed)
-    pilot = min(pilots, key=lambda mixture: mixture.bic)
+    pilot = _pilot(Z, seed)
+    if preparation.projection is None:
+        # Groups found among logarithms favour logarithms, so let the straight columns try too.
+        straight = unskewing(X, as_one, np.zeros_like(free))
+        rival = _pilot(straight.apply(X), seed)
+        slopes = preparation.transform.log_slopes(X) - straight.log_slopes(X)
+        if rival.bic < pilot.bic - 2 * slopes[:PILOT_ROWS].sum():
+            pilot, Z = rival, straight.apply(X)
     return prepare(unskewing(X, pilot.assign(Z), free)) if pilot.k > 1 else preparation
+
+
+def _pilot(Z: np.ndarray, seed: int) -> Mixture:
+    sizes, shapes = range(1, min(GRID_TOP, len(Z) // 10 + 1) + 1), ("VEI", "VEE", "VVV")
+    return best_of(search_mixtures(Z[:PILOT_ROWS], sizes, shapes, tol=TOLERANCE, seed=seed))

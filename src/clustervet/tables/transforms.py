@@ -36,6 +36,12 @@ class Transform:
         u[:, bent] = np.expm1(np.minimum(u[:, bent], 50)) / self.curvature[bent]
         return u * self.unit + self.edge
 
+    def log_slopes(self, X: np.ndarray) -> np.ndarray:
+        """Each row's log Jacobian, which makes likelihoods under two transforms comparable."""
+        bends = np.where(self.curvature > 0, self.curvature, 1)
+        flattening = np.log1p(np.maximum((X - self.edge) / self.unit * self.curvature, 0))
+        return np.log(np.abs(bends / self.unit / self.scale)).sum() - flattening.sum(axis=1)
+
     def stretched(self, steps: np.ndarray) -> np.ndarray:
         """The length that each column's step has once transformed, at the column's centre."""
         middle = self.invert(np.zeros((1, len(steps))))
