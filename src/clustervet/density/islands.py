@@ -28,8 +28,7 @@ def find_islands(
     near = near or Neighbourhood.of(Z)
 
     def search_within(rows: np.ndarray) -> np.ndarray:
-        # Each island is another chance to be fooled, so the bar stays that of the whole table.
-        bar = max(margin, CORRIDOR_MARGIN) + math.log(len(Z) / len(rows))
+        bar = max(margin, CORRIDOR_MARGIN) + math.log(len(Z) / len(rows))  # as for the whole table
         return find_islands(Z[rows], margin=bar)
 
     for scale in SCALES:
@@ -62,13 +61,10 @@ def _islands_at(near: Neighbourhood, scale: int, margin: float) -> np.ndarray:
         *_, a, b = heapq.heappop(queue)
         if b not in touching[a]:
             continue
-        large = min(sides[a].size, sides[b].size) >= smallest_at(scale)
-        if (
-            large
-            and rule_on(
-                touching[a][b], sides[a], sides[b], scale, dimension, near.scatter, margin
-            ).real
-        ):
+        # Every pair of basins is a chance to be fooled, so the bar is that of all the rows.
+        bar = margin + math.log(len(basins) / (sides[a].size + sides[b].size))
+        ruling = rule_on(touching[a][b], sides[a], sides[b], scale, dimension, near.scatter, bar)
+        if ruling.real and min(sides[a].size, sides[b].size) >= smallest_at(scale):
             continue
         if len(touching[a]) < len(touching[b]):
             a, b = b, a

@@ -26,6 +26,7 @@ from clustervet.tables.preparation import Preparation
 
 RESAMPLES = 10
 RESAMPLED_ROWS = 3000
+_SURELY_CHECKED = 1000  # rows, even of a wide table; each column needs values among them
 MOST_PASSES = 12  # over all the rows; a fit to the sample is already close
 SAME_GROUPS = 0.95  # of the sample's labels, for a refit still to be the answer that was vetted
 
@@ -49,7 +50,7 @@ def stability(answer: Answer) -> tuple[list[float], float]:
 def check_shape(inquiry: Inquiry, mixture: Mixture | None) -> PredictiveCheck | None:
     """The predictive check of `mixture`, or for None of the copula. None if rows are too few."""
     sample, preparation = inquiry.sample, inquiry.preparation
-    if np.count_nonzero(~np.isnan(sample.observed), axis=0).min() < FEWEST_ROWS:
+    if np.count_nonzero(~np.isnan(sample.observed[:_SURELY_CHECKED]), axis=0).min() < FEWEST_ROWS:
         return None
 
     def fit(rows: np.ndarray) -> Simulator:

@@ -43,7 +43,7 @@ def find_copies(
 
 
 def fill_from_neighbours(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Give each missing cell the value of the most similar row that has it.
+    """Give each missing cell about the value of a similar row that has it.
 
     A mean would put rows in the gaps between groups; a neighbour keeps them where they belong.
     """
@@ -51,20 +51,32 @@ def fill_from_neighbours(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if known.all():
         return X
     Z = np.nan_to_num((X - np.nanmean(X, axis=0)) / np.nanstd(X, axis=0))
-    filled, order = X.copy(), rng.permutation(len(X))
+    # The first rows of a shuffle give, and enough more that each column has some givers.
+    order = rng.permutation(len(X))
+    needed = (known[order] & (known[order].cumsum(axis=0) <= 2 * NEAREST_DONORS)).any(axis=1)
+    donors, holed = order[needed | (np.arange(len(X)) < DONORS)], np.flatnonzero(~known.all(axis=1))
+    a, b, seen_a, seen_b = Z[holed], Z[donors], known[holed] * 1.0, known[donors] * 1.0
+    squares = a**2 @ seen_b.T - 2 * a @ b.T + seen_a @ b.T**2
+    # One imagined column at the average distance keeps a row with few cells from matching all.
+    distances = np.round((squares + 2) / (seen_a @ seen_b.T + 1), 6)
+    ranked = donors[np.argsort(distances + 1e-7 * rng.random(distances.shape))]
+    filled = X.copy()
     for j in np.flatnonzero(~known.all(axis=0)):
-        takers, donors = ~known[:, j], order[known[order, j]][:DONORS]
-        a, b, seen_a, seen_b = Z[takers], Z[donors], known[takers] * 1.0, known[donors] * 1.0
-        squares = a**2 @ seen_b.T - 2 * a @ b.T + seen_a @ b.T**2
-        # One imagined column at the average distance keeps a row with few cells from matching all.
-        distances = (squares + 2) / (seen_a @ seen_b.T + 1)
-        ranking = np.round(distances, 6) + 1e-7 * rng.random(distances.shape)
-        offered = X[donors[np.argsort(ranking)[:, :NEAREST_DONORS]], j]
-        taken = offered[np.arange(len(a)), rng.integers(offered.shape[1], size=len(a))]
+        takers = ~known[holed, j]
+        offered = X[_first_givers(ranked, np.flatnonzero(takers), known[:, j]), j]
+        taken = offered[np.arange(len(offered)), rng.integers(offered.shape[1], size=len(offered))]
         # A value given to many rows would be a tie, and so a group: blur it as far as its rivals.
         reach = np.median(np.abs(offered - taken[:, None]), axis=1)
-        filled[takers, j] = taken + reach * rng.standard_normal(len(a))
+        filled[holed[takers], j] = taken + reach * rng.standard_normal(len(taken))
     return filled
+
+
+def _first_givers(ranked: np.ndarray, takers: np.ndarray, has: np.ndarray) -> np.ndarray:
+    """For each of these rows of `ranked`, the first few rows in it that have the column."""
+    count, width = min(NEAREST_DONORS, has.sum()), 4 * NEAREST_DONORS
+    while (giving := has[ranked[takers, :width]]).sum(axis=1).min() < count:
+        width *= 3
+    return ranked[takers, :width][giving & (giving.cumsum(axis=1) <= count)].reshape(-1, count)
 
 
 def spread_ties(
