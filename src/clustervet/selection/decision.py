@@ -25,6 +25,7 @@ from clustervet.selection.study import MOST_NOISE, Study
 LEAST_GAIN = 0.01  # nats a row over one group; less is a flaw in its margins, not a second group
 GAIN_ERRORS = 1.5
 OUTLINE_COLUMNS = 3  # up to here, a chain of components is more often an outline than groups
+SURFACE = 0.75  # of the columns; rows of a lower dimension lie on a shape that needs tiles
 SURE_Z = 4.5  # a valley this clear counts like a gap, even where no mixture fits well
 ONE_GROUP_TABLES = 5
 TRACED = 0.995  # of rows, for joined components to stand in for landmarks
@@ -80,7 +81,8 @@ def decide(study: Study) -> Answer:
         return Answer(study, Grouping.of(fit), "components").by_size()
     if rivals and study.Z.shape[1] > OUTLINE_COLUMNS:
         fit = paying_components(study, rivals)
-        are_tiles = islands.any() and fit.k > 2 * division.k and division.typical_z < BLOBS_Z
+        is_surface = islands.any() and study.near.dimension(32) < SURFACE * study.Z.shape[1]
+        are_tiles = is_surface and fit.k > 2 * division.k and division.typical_z < BLOBS_Z
         if fit.k > division.k and not are_tiles:
             return Answer(study, Grouping.of(fit), "components").by_size()
     return Answer(study, as_grouping(study, division, fine), "borders").by_size()

@@ -7,7 +7,7 @@ from clustervet.phrasing import counted, percent
 from clustervet.selection.decision import LEAST_GAIN, Answer, beats_one_group, is_outline
 from clustervet.selection.evidence import Border, Reason
 from clustervet.selection.model import Grouping
-from clustervet.selection.parsimony import RENT, advantage, best_by_size
+from clustervet.selection.parsimony import RENT, advantage, best_by_size, earnings
 from clustervet.selection.search import best_of
 from clustervet.selection.study import Study
 
@@ -109,12 +109,12 @@ def _on_the_number(answer: Answer) -> Reason | None:
     study, k, best = answer.study, answer.k, best_by_size(answer.study.rivals)
     if k not in best:
         return None
-    clauses = []
+    clauses, compare = [], earnings if answer.basis == "components" else advantage
     if fewer := [size for size in best if size < k]:
-        lead = advantage(study, best[k], best[fewer[-1]])
+        lead = compare(study, best[k], best[fewer[-1]])
         clauses.append(f"going down to {fewer[-1]} groups {_change(lead, -1)} nats a row")
     if more := [size for size in best if size > k]:
-        lead = advantage(study, best[more[0]], best[k])
+        lead = compare(study, best[more[0]], best[k])
         clauses.append(f"going up to {more[0]} {_change(lead)}{'' if fewer else ' nats a row'}")
         if lead.value > 0 and answer.basis == "components":
             clauses[-1] += f", and a group must clearly earn over {RENT}"
