@@ -70,7 +70,7 @@ def decide(study: Study) -> Answer:
     if not study.rivals:
         return one_group(study)
     fine = fewest_components(study, study.rivals)
-    if not beats_one_group(study, best_of(study.rivals)) or is_outline(study):
+    if not mixtures_win(study):
         return _gaps_alone(study, fine) or one_group(study)
     # One group is out, so a first corridor no longer has to clear the margin that guards it.
     islands = study.islands if study.islands.any() else find_islands(study.Z, study.near, margin=0)
@@ -93,6 +93,11 @@ def one_group(study: Study) -> Answer:
     return Answer(study, Grouping(1, density, np.zeros(density.k, np.int64)), "one group", False)
 
 
+def mixtures_win(study: Study) -> bool:
+    rivals = study.rivals
+    return bool(rivals) and beats_one_group(study, best_of(rivals)) and not is_outline(study)
+
+
 def beats_one_group(study: Study, fit: Mixture) -> bool:
     gain = study.gain(fit)
     return gain.value > max(LEAST_GAIN, GAIN_ERRORS * gain.error)
@@ -113,9 +118,8 @@ def as_grouping(study: Study, division: Division, fit: Mixture) -> Grouping:
     joined = Grouping(division.k, fit, division.owners)
     if len(set(division.owners)) == division.k:
         is_chain = fit.k > division.k and study.Z.shape[1] <= OUTLINE_COLUMNS
-        if (joined.assign(study.Z) == division.labels).mean() >= (
-            TRACED if is_chain else AGREEMENT
-        ):
+        traced = (joined.assign(study.Z) == division.labels).mean()
+        if traced >= (TRACED if is_chain else AGREEMENT):
             return replace(joined, has_noise=fit.spec.noise)
     return by_landmarks(study, division.labels, division.k, fit)
 
@@ -135,7 +139,8 @@ def _gaps_alone(study: Study, fine: Mixture) -> Answer | None:
     # Strays around one group are noise, even where they leave a gap.
     is_core = study.ellipse.assign(study.Z) >= 0
     cores = sum(is_core[answer.labels == group].mean() > 0.5 for group in range(answer.k))
-    if answer.k == 1 or (cores < 2 and study.ellipse.noise_weight < MOST_NOISE):
+    is_noisy = study.ellipse.noise_weight < MOST_NOISE and study.ellipse.bic < fine.bic
+    if answer.k == 1 or (cores < 2 and is_noisy):
         return None
     simulated = (study.simulate_one_group(replicate) for replicate in range(ONE_GROUP_TABLES))
     return None if any(find_islands(Z).any() for Z in simulated) else answer

@@ -4,7 +4,13 @@ from clustervet.checks.predictive import PredictiveCheck
 from clustervet.checks.uncertainty import Estimate
 from clustervet.mixture.model import Mixture
 from clustervet.phrasing import counted, percent
-from clustervet.selection.decision import LEAST_GAIN, Answer, beats_one_group, is_outline
+from clustervet.selection.decision import (
+    LEAST_GAIN,
+    Answer,
+    beats_one_group,
+    is_outline,
+    mixtures_win,
+)
 from clustervet.selection.evidence import Border, Reason
 from clustervet.selection.model import Grouping
 from clustervet.selection.parsimony import RENT, advantage, best_by_size, earnings
@@ -19,6 +25,9 @@ def reasons_for(answer: Answer, gaussians: PredictiveCheck | None = None) -> lis
         gaps = "No gap between the rows is clearer than those that one group leaves by chance."
         return [against_one_group(study), Reason("Gaps", gaps)]
     reasons = [against_one_group(study)]
+    if answer.basis == "borders" and not mixtures_win(study):
+        text = "No mixture clearly beats one group, but tables drawn from one group have no gaps."
+        reasons = [Reason("One group", text)]
     if answer.borders:
         reasons.insert(0 if answer.basis == "borders" else 1, on_borders(answer.borders, names))
     if gaussians and not gaussians.passed:

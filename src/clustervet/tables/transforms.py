@@ -61,7 +61,7 @@ def unskewing(X: np.ndarray, labels: np.ndarray, free: np.ndarray) -> Transform:
         squares = members @ values**2 - (members @ values) ** 2 / sizes
         # Each group borrows a few rows' worth of the pooled variance, lest a tiny one collapse.
         variances = (squares + 5 * squares.sum(axis=0) / n) / (sizes + 5)
-        return -0.5 * (sizes * np.log(variances)).sum(axis=0)
+        return -0.5 * (sizes * np.log(np.maximum(variances, 1e-14))).sum(axis=0)
 
     edge, unit, curvature = X.mean(axis=0), X.std(axis=0), np.zeros(X.shape[1])
     best = merit((X[kept] - edge) / unit) + max(np.log(n), SMALLEST_GAIN * n)
