@@ -117,7 +117,9 @@ def as_stack(matrices: np.ndarray, layout: int) -> np.ndarray:
 
 def as_matrices(stack: np.ndarray) -> np.ndarray:
     """Matrices (K, d, d), from matrices or diagonals (K, 1, d)."""
-    return stack if stack.shape[1] == stack.shape[2] else stack * np.eye(stack.shape[2])
+    return (
+        stack if stack.shape[1] == stack.shape[2] else np.where(np.eye(stack.shape[2]), stack, 0.0)
+    )
 
 
 def layout_of(letters: str) -> int:
