@@ -62,7 +62,8 @@ def _is_near(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     middles = [np.median(filled[labels == g], axis=0) for g in np.unique(labels[labels >= 0])]
     bulk = np.vstack([ends, *middles])
     reach = _FAR * np.where(np.ptp(bulk, axis=0) > 0, np.ptp(bulk, axis=0), np.inf)
-    return ((filled >= bulk.min(axis=0) - reach) & (filled <= bulk.max(axis=0) + reach)).all(axis=1)
+    near = ((filled >= bulk.min(axis=0) - reach) & (filled <= bulk.max(axis=0) + reach)).all(axis=1)
+    return near | (near.mean() < 0.5)  # with few rows, each may be far out in some column
 
 
 def _discriminant_scores(centred: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
