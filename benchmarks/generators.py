@@ -170,7 +170,7 @@ ONE_GROUP = [
     "gaussian", "uniform", "lognormal", "student", "likert", "counts", "exponential", "beta",
     "repeats", "wide",
 ]  # fmt: skip
-# Single populations that no set of margins joined by a copula describes.
+# Single populations that margins and a copula alone do not describe.
 BENT_ONE_GROUP = ["banana", "disc", "tilted box", "triangle", "outliers", "clipped"]
 
 

@@ -26,6 +26,15 @@ def test_it_comes_close_to_the_true_density(truth):
     assert fit.log_density.mean() == pytest.approx(truth.logpdf(X).mean(), abs=0.012)
 
 
+def test_it_follows_a_bend():
+    x, noise = R(0).normal(size=(2, 3000))
+    fit = fit_one_group(np.c_[noise + 0.6 * x**2, x])
+    exact = stats.norm.logpdf([x, noise]).sum(axis=0)
+    assert fit.log_density.mean() == pytest.approx(exact.mean(), abs=0.01)
+    drawn = fit.simulate(3000, R(1))
+    assert np.polyfit(drawn[:, 1], drawn[:, 0], 2)[0] == pytest.approx(0.6, abs=0.05)
+
+
 def test_its_tables_keep_margins_and_dependence():
     X = np.exp(TRUTHS[6].rvs(3000, random_state=0))
     drawn = fit_one_group(X).simulate(3000, R(0))

@@ -40,6 +40,7 @@ ONE_GROUP = {
     "uniform": R(1).random((1500, 2)),
     "log-normal": np.exp(correlated(800, 3)),
     "heavy tails": correlated(800, 3) / np.sqrt(R(2).chisquare(3, (800, 1)) / 3),
+    "a banana": (lambda x, noise: np.c_[x, noise + x**2 / 2])(*R(0).normal(size=(2, 1000))),
     "counts": R(1).poisson(3, (600, 4)),
     "many zeros": np.maximum(R(0).normal(size=(600, 3)), 0),
     "repeated rows": np.repeat(R(1).normal(size=(80, 2)), 5, axis=0),

@@ -1,17 +1,32 @@
 """The rival of every clustering: one population, as flexible as one population can be.
 
 Each column has its own single-peaked margin, and a Student-t copula joins them. So skew, bounds,
-heavy tails and correlation are all explained without a second group.
+heavy tails and correlation are all explained without a second group, and so is one bend.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from clustervet.checks.margins import fit_margins
 
+BEND_PARAMETERS = 3  # two coefficients, and the choice of columns
 DEGREES = (np.inf, 30.0, 15.0, 8.0, 5.0, 3.0, 2.0)
+
+
+class Bend(NamedTuple):
+    """One column follows a parabola in another. Removing that is a shear, with Jacobian 1."""
+
+    column: int
+    along: int
+    coefficients: np.ndarray  # of `np.polyval`
+
+    def offsets(self, X: np.ndarray) -> np.ndarray:
+        offsets = np.zeros_like(X)
+        offsets[:, self.column] = np.polyval(self.coefficients, X[:, self.along])
+        return offsets
 
 
 @dataclass(frozen=True)
@@ -24,6 +39,7 @@ class OneGroup:
     correlation: np.ndarray  # (d, d)
     dof: float
     sorted_columns: np.ndarray  # (n, d)
+    bend: Bend | None = None  # what was removed before all the above was fitted
 
     @property
     def bic(self) -> float:
@@ -38,13 +54,44 @@ class OneGroup:
             draws = special.ndtri(special.stdtr(self.dof, draws))
         # The fitted rows trace each margin's quantile function: value against score.
         scores = np.sort(self.scores, axis=0)
-        return np.column_stack(
+        X = np.column_stack(
             [np.interp(draws[:, j], scores[:, j], self.sorted_columns[:, j]) for j in range(d)]
         )
+        return X + self.bend.offsets(X) if self.bend else X
 
 
 def fit_one_group(X: np.ndarray) -> OneGroup:
-    """Fit to `X`: (n, d), complete, and free of ties."""
+    """Fit to `X`: (n, d), standardised, complete, and free of ties."""
+    straight = _fit_straight(X)
+    if not (bend := _strongest_bend(X)):
+        return straight
+    bent = _fit_straight(X - bend.offsets(X))
+    bent = replace(bent, n_parameters=bent.n_parameters + BEND_PARAMETERS, bend=bend)
+    return min(straight, bent, key=lambda fit: fit.bic)
+
+
+def _strongest_bend(X: np.ndarray) -> Bend | None:
+    """The square of one column that best predicts another, given the rest, if it pays."""
+    n, d = X.shape
+    if d < 2 or n < 10 * d:
+        return None
+    centred = X - X.mean(axis=0)
+    precision = np.linalg.pinv(centred.T @ centred)
+    squares = X**2 - (X**2).mean(axis=0)
+    slopes = precision @ centred.T @ squares  # [j, i]: of column j, in a regression of square i
+    left = ((squares - centred @ slopes) ** 2).sum(axis=0)
+    ratios = slopes**2 / np.maximum(np.outer(np.diag(precision), left), 1e-300)
+    np.fill_diagonal(ratios, 0)
+    column, along = divmod(int(ratios.argmax()), d)
+    if n * np.log1p(ratios.max()) < BEND_PARAMETERS * np.log(n):
+        return None
+    terms = np.column_stack([X[:, along] ** 2, np.delete(X, column, axis=1), np.ones(n)])
+    curvature = np.linalg.lstsq(terms, X[:, column])[0][0]
+    slope = np.polyfit(X[:, along], X[:, column] - curvature * X[:, along] ** 2, 1)[0]
+    return Bend(column, along, np.array([curvature, slope, 0.0]))
+
+
+def _fit_straight(X: np.ndarray) -> OneGroup:
     n, d = X.shape
     margins = fit_margins(X)
     best = None
