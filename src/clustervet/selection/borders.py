@@ -1,11 +1,13 @@
 """The borders of any partition: gap, valley or none. `select` and `check` both judge by these."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
 
+from clustervet.checks.stability import cross_table
 from clustervet.density.contacts import Contact, Ruling, Side, find_contacts, rule_on
-from clustervet.density.dips import Dip, dip_between
+from clustervet.density.dips import NO_DIP, Dip, dip_between, find_dips
 from clustervet.density.islands import SCALES, smallest_at
 from clustervet.density.merging import BLOBS_Z
 from clustervet.density.neighbourhood import Neighbourhood
@@ -43,12 +45,34 @@ def survey_borders(Z: np.ndarray, near: Neighbourhood, labels: np.ndarray) -> li
         )
         for a, b in pairs
     ]
-    return sorted(borders, key=lambda b: (("none", "valley", "gap").index(b.kind), round(b.z, 6)))
+    return _weakest_first(borders)
+
+
+def with_local_dips(
+    borders: list[Border], Z: np.ndarray, near: Neighbourhood, labels: np.ndarray, parts: np.ndarray
+) -> list[Border]:
+    """A valley between two sprawling groups may show only between the `parts` that meet there."""
+    owners = cross_table(parts, labels)[1:].argmax(axis=1) - 1
+    weakest: dict[tuple[int, ...], Dip] = {}
+    for pair, dip in find_dips(Z, near, parts, parts >= 0).items():
+        groups = tuple(sorted(owners[list(pair)].tolist()))
+        weakest[groups] = min(dip, weakest.get(groups, dip), key=lambda each: each.z)
+    local = [weakest.get(border.groups, NO_DIP) for border in borders]
+    return _weakest_first(
+        Border(border.groups, float(dip.depth), dip.z, "valley")
+        if border.kind == "none" and dip.z > BLOBS_Z
+        else border
+        for border, dip in zip(borders, local, strict=True)
+    )
 
 
 def structure_of(borders: list[Border]) -> Structure:
     """Of a partition that is known to hold groups."""
     return "separated" if all(border.kind == "gap" for border in borders) else "overlapping"
+
+
+def _weakest_first(borders: Iterable[Border]) -> list[Border]:
+    return sorted(borders, key=lambda b: (("none", "valley", "gap").index(b.kind), round(b.z, 6)))
 
 
 def _sides(near: Neighbourhood, members: dict[int, np.ndarray], scale: int) -> dict[int, Side]:

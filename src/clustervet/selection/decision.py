@@ -9,7 +9,7 @@ import numpy as np
 from clustervet.density.islands import find_islands
 from clustervet.density.merging import AGREEMENT, BLOBS_Z, Division, connect, divide_islands
 from clustervet.mixture.model import Mixture
-from clustervet.selection.borders import structure_of, survey_borders
+from clustervet.selection.borders import structure_of, survey_borders, with_local_dips
 from clustervet.selection.evidence import Border, Structure
 from clustervet.selection.following import by_landmarks
 from clustervet.selection.model import Grouping
@@ -52,7 +52,11 @@ class Answer:
 
     @cached_property
     def borders(self) -> list[Border]:
-        return survey_borders(self.study.Z, self.study.near, self.labels)
+        Z, near = self.study.Z, self.study.near
+        borders = survey_borders(Z, near, self.labels)
+        if self.basis != "borders" or self.grouping.is_plain:
+            return borders
+        return with_local_dips(borders, Z, near, self.labels, self.grouping.mixture.assign(Z))
 
     @property
     def structure(self) -> Structure:
@@ -129,7 +133,7 @@ def _gaps_alone(study: Study, fine: Mixture) -> Answer | None:
     division = divide(study, study.islands, fine)
     if division.k == 1:
         return None
-    answer = Answer(study, as_grouping(study, division, fine), "borders").by_size()
+    answer = Answer(study, as_grouping(study, division, fine), "joining").by_size()
     if division.k > study.islands.max() + 1:
         touching = [
             border.groups for border in answer.borders if border.kind != "gap" and border.z < SURE_Z
@@ -143,4 +147,6 @@ def _gaps_alone(study: Study, fine: Mixture) -> Answer | None:
     if answer.k == 1 or (cores < 2 and is_noisy):
         return None
     simulated = (study.simulate_one_group(replicate) for replicate in range(ONE_GROUP_TABLES))
-    return None if any(find_islands(Z).any() for Z in simulated) else answer
+    return (
+        None if any(find_islands(Z).any() for Z in simulated) else replace(answer, basis="borders")
+    )
