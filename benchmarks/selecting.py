@@ -4,7 +4,7 @@ import shutil
 from functools import partial
 
 import pandas as pd
-from sklearn.mixture import GaussianMixture
+from timed.comparing import bic_loop
 from timed.harness import Job, groups, run_r
 
 import clustervet as cv
@@ -13,14 +13,8 @@ SIZES = [(500, 2), (500, 8), (5000, 4), (5000, 384), (20_000, 8)]
 MOST_MCLUST_CELLS = 100_000
 
 
-def bic_loop(X):
-    """The K that the usual loop picks: four covariance types, and K from 1 to 9."""
-    fits = (
-        GaussianMixture(k, covariance_type=kind, random_state=0).fit(X)
-        for kind in ("spherical", "diag", "tied", "full")
-        for k in range(1, 10)
-    )
-    return min(fits, key=lambda fit: fit.bic(X)).n_components
+def looped_k(X):
+    return bic_loop(X)[1]
 
 
 def mclust(X):
@@ -38,7 +32,7 @@ def main(table=None):
         yield beside("select, your table", X, partial(cv.select, X), mclust=partial(mclust, X))
     for n, d in SIZES:
         X, labels = groups(n, d, 5)
-        peers = {"scikit-learn": partial(bic_loop, X)}
+        peers = {"scikit-learn": partial(looped_k, X)}
         if has_r and X.size <= MOST_MCLUST_CELLS:
             peers["mclust"] = partial(mclust, X)
         yield beside("select", X, partial(cv.select, X), **peers)
@@ -47,5 +41,5 @@ def main(table=None):
             yield beside("check", X, partial(cv.check, X, labels))
     X = groups(1_000_000, 8, 5)[0]
     yield beside("select", X[:100_000], partial(cv.select, X[:100_000]))
-    fifth = {"scikit-learn, on a fifth": partial(bic_loop, X[:200_000])}
+    fifth = {"scikit-learn, on a fifth": partial(looped_k, X[:200_000])}
     yield beside("select", X, partial(cv.select, X), **fifth)

@@ -24,7 +24,11 @@ def comparing(table=None):
     for X in (groups(500, 2, 3)[0], groups(20_000, 8, 5)[0]):
         ours = partial(cv.compare_mixtures, X, covariance_types=FOUR_TYPES)
         yield Job(
-            "4 shapes, K = 1…9", X.shape, ours, {"scikit-learn": partial(_loop, X)}, _best_bics
+            "4 shapes, K = 1…9",
+            X.shape,
+            ours,
+            {"scikit-learn": lambda X=X: bic_loop(X)[0]},
+            _best_bics,
         )
 
     export = "write.table(faithful, row.names = FALSE, col.names = FALSE)"
@@ -43,9 +47,11 @@ def comparing(table=None):
     yield Job("intervals, 999 resamples", X.shape, ours, {"mclust": mclust})
 
 
-def _loop(X):
+def bic_loop(X):
+    """The best BIC of the usual loop over four covariance types and K from 1 to 9, and its K."""
+    model = partial(sklearn.mixture.GaussianMixture, random_state=0)
     return min(
-        sklearn.mixture.GaussianMixture(k, covariance_type=kind, random_state=0).fit(X).bic(X)
+        (model(k, covariance_type=kind).fit(X).bic(X), k)
         for kind in FOUR_TYPES
         for k in range(1, 10)
     )

@@ -20,7 +20,6 @@ Curve = Callable[[np.ndarray, np.ndarray], np.ndarray]
 class Family(NamedTuple):
     """Curves take parameters (..., p, columns, 1) and standardised values (columns, m)."""
 
-    name: str
     cdf: Curve
     log_density: Curve
     start: Callable[[np.ndarray], list]
@@ -81,20 +80,18 @@ def _beta_start(x: np.ndarray) -> list:
 
 
 FAMILIES = (
-    Family(
-        "normal",
+    Family(  # normal
         lambda theta, x: special.ndtr((x - theta[0]) / np.exp(theta[1])),
         lambda theta, x: _normal_log_density((x - theta[0]) / np.exp(theta[1])) - theta[1],
         lambda x: [0.0, 0.0],
     ),
-    Family("flat or peaked", _power_cdf, _power_log_density, lambda x: [0.0, 0.35, 0.7]),
-    Family(
-        "skewed or heavy-tailed",
+    Family(_power_cdf, _power_log_density, lambda x: [0.0, 0.35, 0.7]),  # flat or peaked
+    Family(  # skewed or heavy-tailed
         lambda theta, x: special.ndtr(_johnson_score(theta, x)[0]),
         _johnson_log_density,
         lambda x: [-0.3, -0.3, -0.3, 0.0],
     ),
-    Family("bounded", _beta_cdf, _beta_log_density, _beta_start),
+    Family(_beta_cdf, _beta_log_density, _beta_start),  # bounded
 )
 
 
@@ -105,7 +102,6 @@ class Margins:
     scores: np.ndarray  # (n, d) each cell as a standard normal value of the same rank
     log_density: np.ndarray  # (n,) summed over columns
     n_parameters: int
-    families: tuple[str, ...]
 
 
 def fit_margins(X: np.ndarray) -> Margins:
@@ -127,7 +123,6 @@ def fit_margins(X: np.ndarray) -> Margins:
         scores=np.ascontiguousarray(scores.T),
         log_density=densities[best, np.arange(d)].sum(axis=0) - np.log(scale).sum(),
         n_parameters=int(sizes[best].sum()),
-        families=tuple(FAMILIES[f].name for f in best),
     )
 
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clustervet import metrics
+from clustervet.mixture.posterior import LIVE_WEIGHT
 
 SIGNS = {"log_likelihood": 1, "silhouette": 1, "davies_bouldin": -1}  # 1 where higher is better
-_LIVE_WEIGHT = 0.01
 _JACKKNIFE_GROUPS = 10
 
 
@@ -67,7 +67,7 @@ def mixture_size(model: Any) -> tuple[float, float]:
     if weights is None:
         return np.nan, 0.0
     if not hasattr(model, "aic"):  # a variational fit, which prunes
-        live = float(np.sum(weights > _LIVE_WEIGHT))
+        live = float(np.sum(weights > LIVE_WEIGHT))
         return live, live
     one_row = model.means_[:1]  # AIC / 2 is the number of parameters less the log-likelihood
     return len(weights), model.aic(one_row) / 2 + model.score(one_row)

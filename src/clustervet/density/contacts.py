@@ -87,16 +87,19 @@ def rule_on(
     scale: int,
     dimension: float,
     scatter: float,
-    margin: float = CORRIDOR_MARGIN,
+    corridor_bar: float,
 ) -> Ruling:
-    """Whether chance, in one unbroken group, could have left this border."""
+    """Whether chance, in one unbroken group, could have left this border.
+
+    `corridor_bar` is the surprise, in nats, that a corridor must exceed.
+    """
     saddle = contact.saddle if contact.saddle < math.inf else contact.far_saddle
     drop = max(0.0, dimension * (saddle - max(a.peak, b.peak)))
     z = drop * math.sqrt(scale / 2) / scatter
     curve_likeness = min(1.0, max(0.0, 2 - (a.size + b.size) / max(a.thinness + b.thinness, 1e-9)))
     fill, surprise = _corridor(contact.links)
     apart = not contact.links[:, len(CLOSE_RANKS) - 1].any()
-    if apart or surprise > math.log(a.size + b.size) + margin:
+    if apart or surprise > corridor_bar:
         return Ruling(0.0 if apart else fill, max(z, math.sqrt(2 * surprise)), True, True)
     bar = VALLEY_Z + (CURVE_Z - VALLEY_Z) * curve_likeness
     return Ruling(math.exp(-drop), z, math.exp(-drop) < VALLEY_DEPTH and z > bar)

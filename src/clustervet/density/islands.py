@@ -6,6 +6,7 @@ Each island is then searched again by itself, since its own gaps may show at ano
 
 import heapq
 import math
+from functools import partial
 
 import numpy as np
 
@@ -47,7 +48,12 @@ def smallest_at(scale: int) -> int:
 
 def _islands_at(near: Neighbourhood, scale: int, margin: float) -> np.ndarray:
     basins, sides = _basins(near, scale)
-    dimension, owner = near.dimension(scale), np.arange(len(sides))
+    # Every pair of basins is a chance to be fooled, so the bar is that of all the rows.
+    bar, dimension = math.log(len(basins)) + margin, near.dimension(scale)
+    rule = partial(
+        rule_on, scale=scale, dimension=dimension, scatter=near.scatter, corridor_bar=bar
+    )
+    owner = np.arange(len(sides))
     touching: list[dict[int, Contact]] = [{} for _ in sides]
     queue: list[tuple[float, float, int, int]] = []
 
@@ -61,10 +67,8 @@ def _islands_at(near: Neighbourhood, scale: int, margin: float) -> np.ndarray:
         *_, a, b = heapq.heappop(queue)
         if b not in touching[a]:
             continue
-        # Every pair of basins is a chance to be fooled, so the bar is that of all the rows.
-        bar = margin + math.log(len(basins) / (sides[a].size + sides[b].size))
-        ruling = rule_on(touching[a][b], sides[a], sides[b], scale, dimension, near.scatter, bar)
-        if ruling.real and min(sides[a].size, sides[b].size) >= smallest_at(scale):
+        is_large = min(sides[a].size, sides[b].size) >= smallest_at(scale)
+        if is_large and rule(touching[a][b], sides[a], sides[b]).real:
             continue
         if len(touching[a]) < len(touching[b]):
             a, b = b, a

@@ -73,6 +73,5 @@ def _measure(values: np.ndarray, members: list[np.ndarray]) -> tuple[np.ndarray,
         points -= shift
         return anchor - origin + shift, np.einsum("ij,ij->i", points, points)
 
-    each: Any = thread_map if values.size > _THREAD_CELLS else map
-    centres, squares = zip(*each(measure, members), strict=True)
+    centres, squares = zip(*thread_map(measure, members, values.size > _THREAD_CELLS), strict=True)
     return np.array(centres), np.concatenate(squares)

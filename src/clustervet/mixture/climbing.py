@@ -280,8 +280,12 @@ def _run_in_step(runners: list[tuple[Climb, int]]) -> None:
     """One pass over the blocks serves every rival, of every fit, that is still running."""
     table = runners[0][0].table
     noise = any(climb.spec.noise for climb, _ in runners)
-    each: Any = thread_map if table.n_columns**3 > THREAD_WORK else map  # for the M-steps
-    while runners := list(compress(runners, each(lambda pair: Climb._needs_pass(*pair), runners))):
+    threaded = table.n_columns**3 > THREAD_WORK  # for the M-steps
+
+    def needs_pass(runner: tuple[Climb, int]) -> bool:
+        return Climb._needs_pass(*runner)
+
+    while runners := list(compress(runners, thread_map(needs_pass, runners, threaded))):
         states = [racing.state_of(climb._field, rival) for climb, rival in runners]
         models = [state.components for state in states]
         flat = table.reduce(functools.partial(_gather, models), noise)

@@ -100,7 +100,7 @@ def k_means_starts(
     runs = [(rows.tiles, trim) for trim in islice(cycle(trims), count)]
     if sphered and not diagonal and table.n_columns > 1:
         runs.append((rows.sphered_tiles, trims[0]))
-    each: Any = thread_map if table.n_rows * table.n_columns * spec.k > THREAD_WORK else map
+    threaded = table.n_rows * table.n_columns * spec.k > THREAD_WORK
     draws = [_draws(spec.k, rng) for _ in runs]
     isolation: Any = rows.isolation if trims[0] else None
 
@@ -117,10 +117,10 @@ def k_means_starts(
         return widen_small_groups(start, table)
 
     distinct: dict[float, np.ndarray] = {}
-    for labels, inertia in each(partition, range(len(runs))):
+    for labels, inertia in thread_map(partition, range(len(runs)), threaded):
         if not any(math.isclose(inertia, other, rel_tol=_SAME_INERTIA) for other in distinct):
             distinct[inertia] = labels
-    return list(each(summarise, distinct.values()))
+    return thread_map(summarise, distinct.values(), threaded)
 
 
 def _draws(k: int, rng: np.random.Generator) -> np.ndarray:

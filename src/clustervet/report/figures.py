@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from clustervet.checks.predictive import PredictiveCheck
+from clustervet.mixture.posterior import LIVE_WEIGHT
 from clustervet.report import check_figures, wording
 from clustervet.report.style import (
     ACCENT,
@@ -43,7 +44,6 @@ _MOST_POINTS = 6000
 _MOST_PANELS = 6
 _MOST_BOXED = 10
 _MOST_GROUPS = 60  # past this, names and bars would only hide each other
-_LIVE_WEIGHT = 0.01
 _MAP_POINTS = np.array([280, 220])  # the least size of the map's axes
 _TAG_SHIFTS = sorted(product(range(-3, 4), repeat=2), key=lambda shift: math.hypot(*shift))
 
@@ -198,10 +198,10 @@ def weights_figure(weights: Sequence[float]) -> Figure:
     """What a variational fit left of each component that it was offered."""
     figure = new_figure(3.0)
     axes = figure.subplots()
-    live = sum(weight >= _LIVE_WEIGHT for weight in weights)
+    live = sum(weight >= LIVE_WEIGHT for weight in weights)
     axes.set_title(f"{live} of {len(weights)} components keep at least 1% of the weight")
     places = np.arange(1, len(weights) + 1)
-    axes.bar(places, weights, color=[REAL if w >= _LIVE_WEIGHT else MUTED for w in weights])
+    axes.bar(places, weights, color=[REAL if w >= LIVE_WEIGHT else MUTED for w in weights])
     axes.plot(places[live:], np.zeros(len(weights) - live), "x", color=ACCENT, clip_on=False)
     axes.set_xlabel("component, largest first")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -7,6 +7,9 @@ from itertools import count, islice, product
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from clustervet.density.merging import connect
 from clustervet.phrasing import counted, listed
 from clustervet.version import __version__
 
@@ -86,11 +89,9 @@ def columns_by_role(found: "Selection") -> dict[tuple[bool, str], list[str]]:
 def advice(found: "Selection") -> list[str]:
     """Groups that should be joined or divided."""
     names, evidence = found.group_names, found.evidence
-    unions: list[set[int]] = []
-    for pair in map(set, evidence.merges):
-        touched = [union for union in unions if union & pair]
-        unions = [union for union in unions if union not in touched] + [pair.union(*touched)]
-    joins = [listed([names[g] for g in union], 8) for union in sorted(map(sorted, unions))]
+    sets = connect(found.k, evidence.merges)[0]
+    unions = sorted(np.flatnonzero(sets == each).tolist() for each in np.unique(sets))
+    joins = [listed([names[g] for g in union], 8) for union in unions if len(union) > 1]
     parts = [f"{names[group]} into {size}" for group, size in evidence.splits]
     return [
         f"{opening} {'; '.join(items[:8])}{'; and more' if len(items) > 8 else ''}."

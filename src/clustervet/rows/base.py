@@ -71,6 +71,11 @@ def take_positions(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
     return values.take(positions, axis=0) if values.flags.c_contiguous else values[positions]
 
 
+def usable_rows(values: np.ndarray) -> np.ndarray:
+    """Whether each row has any number at all."""
+    return ~np.isnan(values).all(axis=1)
+
+
 def join_blocks(blocks: Iterable[Block]) -> Block:
     """One float64 block that holds the rows of all."""
     blocks = list(blocks)

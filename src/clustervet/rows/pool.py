@@ -23,10 +23,15 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`function` of each item, in order. A call from inside the pool runs serially."""
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], threaded: bool = True
+) -> list[Result]:
+    """`function` of each item, in order. A call from inside the pool runs serially.
+
+    So does one that is not `threaded`, for work too small to repay waking a thread.
+    """
     items = list(items)
-    if len(items) < 2 or thread_count() == 1 or getattr(_worker, "active", False):
+    if not threaded or len(items) < 2 or thread_count() == 1 or getattr(_worker, "active", False):
         return [function(item) for item in items]
     with one_blas_thread():
         return list(_pool(thread_count()).map(function, items))

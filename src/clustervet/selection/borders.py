@@ -1,12 +1,20 @@
 """The borders of any partition: gap, valley or none. `select` and `check` both judge by these."""
 
+import math
 from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
 
 from clustervet.checks.stability import cross_table
-from clustervet.density.contacts import Contact, Ruling, Side, find_contacts, rule_on
+from clustervet.density.contacts import (
+    CORRIDOR_MARGIN,
+    Contact,
+    Ruling,
+    Side,
+    find_contacts,
+    rule_on,
+)
 from clustervet.density.dips import NO_DIP, Dip, dip_between, find_dips
 from clustervet.density.islands import SCALES, smallest_at
 from clustervet.density.merging import BLOBS_Z
@@ -31,9 +39,9 @@ def survey_borders(Z: np.ndarray, near: Neighbourhood, labels: np.ndarray) -> li
         sides, dimension = _sides(near, members, scale), near.dimension(scale)
         for (a, b), contact in found.items():
             if a in sides and b in sides:
-                rulings[a, b] += [
-                    rule_on(contact, sides[a], sides[b], scale, dimension, near.scatter)
-                ]
+                bar = math.log(sides[a].size + sides[b].size) + CORRIDOR_MARGIN
+                ruling = rule_on(contact, sides[a], sides[b], scale, dimension, near.scatter, bar)
+                rulings[a, b].append(ruling)
     pairs = _side_by_side(Z, members, contacts[0])
     borders = [
         _border(

@@ -12,7 +12,7 @@ from clustervet.density.dbscan import DensityTree, nearest_label
 from clustervet.metrics import UndefinedIndexError
 from clustervet.mixture.fit import search_mixtures
 from clustervet.mixture.model import Mixture
-from clustervet.mixture.posterior import Priors
+from clustervet.mixture.posterior import LIVE_WEIGHT, Priors
 from clustervet.mixture.spec import MixtureSpec
 from clustervet.mixture.starts import k_means_labels
 from clustervet.mixture.table import FitTable
@@ -121,7 +121,7 @@ def candidate_records(
     mixtures = searched(study)
     for spec in held_out.keys() & mixtures.keys():
         mixtures[spec] |= held_out[spec]
-    live = sum(weight * len(study.Z) >= 1 and weight >= 0.01 for weight in weights)
+    live = sum(weight * len(study.Z) >= 1 and weight >= LIVE_WEIGHT for weight in weights)
     others: list[Record] = [
         {"family": "variational", "model": f"VVV, from {len(weights)}", "k": live},
         {"family": "density", "model": "islands", "k": int(study.islands.max()) + 1},

@@ -76,8 +76,7 @@ def decide(study: Study) -> Answer:
     fine = fewest_components(study, study.rivals)
     if not mixtures_win(study):
         return _gaps_alone(study, fine) or one_group(study)
-    # One group is out, so a first corridor no longer has to clear the margin that guards it.
-    islands = study.islands if study.islands.any() else find_islands(study.Z, study.near, margin=0)
+    islands = study.islands_given_groups
     division = divide(study, islands, fine)
     rivals = [f for f in study.rivals if f.k >= division.k and f.bic < study.one_group_bic]
     if division.k == 1:

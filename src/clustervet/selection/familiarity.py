@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from clustervet.phrasing import counted, figure, listed, percent
+from clustervet.rows.base import usable_rows
 from clustervet.selection.model import Model
 
 # A batch has drifted when a share of its rows has moved by more than chance allows, at this level
@@ -190,10 +191,6 @@ class Familiarity:
         names = ["noise", *(f"group {name}" for name in groups)]
         changes = [f"{names[i]} from {percent(before[i])} to {percent(now[i])}" for i in resized]
         return f"Shares changed: {listed(changes, 4)}."
-
-
-def usable_rows(values: np.ndarray) -> np.ndarray:
-    return ~np.isnan(values).all(axis=1)
 
 
 def _group_shares(labels: np.ndarray, k: int) -> np.ndarray:

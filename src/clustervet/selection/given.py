@@ -1,6 +1,5 @@
 """The clustering that `check` is given: labels, a column of them, or an estimator."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from clustervet.selection.evidence import Index
 from clustervet.selection.inquiry import Inquiry
 from clustervet.selection.refits import RESAMPLED_ROWS, RESAMPLES
 from clustervet.selection.scrutiny import some_rows
-from clustervet.tables.roles import choose_columns
+from clustervet.tables.roles import choose_columns, find_all
 from clustervet.tables.table import Table
 
 _BASELINE_TABLES = 3
@@ -37,8 +36,7 @@ class Given(NamedTuple):
 def given_labels(table: Table, labels: Any, columns: Any, exclude: Any, seed: int) -> Given:
     refitter = None
     if isinstance(labels, str):
-        many = isinstance(exclude, Iterable) and not isinstance(exclude, str)
-        exclude = [*(exclude if many else [] if exclude is None else [exclude]), labels]
+        exclude = {table.find(labels), *find_all(table, exclude)}
         labels = _as_written(table.text(labels))
     elif hasattr(labels, "fit"):
         import pandas as pd

@@ -40,10 +40,10 @@ class Inquiry:
     def realised(self, answer: Answer) -> Answer:
         """Without any group that only the smoothed rows fall into, and no row as it was given."""
         labels = answer.grouping.assign(self.preparation.apply(self.sample.observed))
-        shared = cross_table(answer.labels, labels)[1:, 1:]
         is_real = np.isin(np.arange(answer.k), labels)
         if is_real.all():
             return answer
+        shared = cross_table(answer.labels, labels)[1:, 1:]
         names = np.where(is_real, np.arange(answer.k), shared.argmax(axis=1))
         return replace(answer, grouping=answer.grouping.renamed(names)).by_size()
 
@@ -92,7 +92,7 @@ def open_inquiry(
         rows = table.numbers(names)
         sample = draw_sample(rows, int(seed), wanted)
         if not sample.flat.any():
-            preparation = choose_preparation(sample, sample.seed)
+            preparation = choose_preparation(sample)
             study = Study(preparation.apply(sample.smooth), sample.seed, needed)
             return Inquiry(table, roles, rows, sample, preparation, study)
         flat = {names[j] for j in np.flatnonzero(sample.flat)}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from clustervet.mixture.model import Mixture
+from clustervet.rows.base import usable_rows
 from clustervet.rows.distances import nearest_neighbours
 from clustervet.tables.preparation import Preparation
 
@@ -77,7 +78,7 @@ class Model:
     def assign(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's label and its probability. A row with no number gets -1 and NaN."""
         shares = self.grouping.shares(self.preparation.apply(values))
-        empty = np.isnan(values).all(axis=1)
+        empty = ~usable_rows(values)
         return np.where(empty, -1, _labels(shares)), np.where(empty, np.nan, shares.max(axis=1))
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
@@ -93,9 +94,6 @@ class Model:
         """In the prepared space, with missing cells filled, so that all rows compare."""
         along = self.grouping.mixture.log_density(self.embed(values))
         return along + self.preparation.residual_log_density(values)
-
-    def simulate(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-        return self.preparation.invert(self.grouping.mixture.simulate(n_rows, rng), rng)
 
     def to_dict(self) -> dict[str, Any]:
         grouping = self.grouping

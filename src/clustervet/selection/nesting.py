@@ -45,7 +45,8 @@ def relation(labels: np.ndarray, other: np.ndarray, names: list[str] | None = No
     shared = cross_table(labels, other)[1:, 1:]
     names = names or [str(group) for group in range(len(shared))]
     homes, parents = shared.argmax(axis=1), shared.argmax(axis=0)
-    if max(kept_together(labels, other)) < AGREEMENT:
+    kept = kept_together(labels, other)
+    if max(kept) < AGREEMENT:
         return "it draws the borders elsewhere"
     if shared.shape[1] < len(shared):
         sets = [np.flatnonzero(homes == home) for home in np.flatnonzero(np.bincount(homes) > 1)]
@@ -54,7 +55,7 @@ def relation(labels: np.ndarray, other: np.ndarray, names: list[str] | None = No
     split = [names[group] for group in np.flatnonzero(np.bincount(parents) > 1)]
     if split:
         return f"it splits group{'s' if len(split) > 1 else ''} {listed(split)}"
-    return f"it moves {percent(1 - kept_together(labels, other)[0])} of the rows"
+    return f"it moves {percent(1 - kept[0])} of the rows"
 
 
 def _coarser(answer: Answer) -> Iterator[tuple[Answer, str]]:

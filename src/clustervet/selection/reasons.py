@@ -24,10 +24,11 @@ def reasons_for(answer: Answer, gaussians: PredictiveCheck | None = None) -> lis
     if answer.k == 1 and answer.basis != "request":
         gaps = "No gap between the rows is clearer than those that one group leaves by chance."
         return [against_one_group(study), Reason("Gaps", gaps)]
-    reasons = [against_one_group(study)]
     if answer.basis == "borders" and not mixtures_win(study):
         text = "No mixture clearly beats one group, but tables drawn from one group have no gaps."
         reasons = [Reason("One group", text)]
+    else:
+        reasons = [against_one_group(study)]
     if answer.borders:
         reasons.insert(0 if answer.basis == "borders" else 1, on_borders(answer.borders, names))
     if gaussians and not gaussians.passed:

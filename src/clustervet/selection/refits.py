@@ -11,7 +11,6 @@ from clustervet.checks.predictive import PredictiveCheck
 from clustervet.checks.predictive.core import FEWEST_ROWS, Simulator, check_model
 from clustervet.checks.stability import Assign, bootstrap_jaccard
 from clustervet.density.dbscan import nearest_label
-from clustervet.density.islands import find_islands
 from clustervet.mixture.fit import fit_mixture, refit_mixtures
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import MixtureSpec
@@ -107,8 +106,8 @@ def _regrouped(grouping: Grouping, seed: int, Z: np.ndarray) -> Assign:
 
 def _divided(mixture: Mixture, seed: int, Z: np.ndarray) -> Assign:
     study = Study(Z, seed)
-    islands = study.islands if study.islands.any() else find_islands(Z, study.near, margin=0)
-    return partial(nearest_label, Z, divide(study, islands, _refit(mixture, Z)).labels)
+    division = divide(study, study.islands_given_groups, _refit(mixture, Z))
+    return partial(nearest_label, Z, division.labels)
 
 
 def _no_groups(Z: np.ndarray) -> np.ndarray:

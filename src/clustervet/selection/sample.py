@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from clustervet.errors import InputError
-from clustervet.rows.base import Rows, join_blocks, sample_positions, take_rows
+from clustervet.rows.base import Rows, join_blocks, sample_positions, take_rows, usable_rows
 from clustervet.tables.roles import FEWEST_ROWS
 from clustervet.tables.ties import column_steps, fill_from_neighbours, find_copies, spread_ties
 
@@ -60,7 +60,7 @@ def draw_sample(rows: Rows, seed: int, wanted: np.ndarray | None = None) -> Sear
     size = max(SEARCH_ROWS, POOL_CELLS // rows.n_columns)
     positions = np.union1d(sample_positions(rows.n_rows, size, seed), wanted)
     pool = join_blocks(rows.map(partial(take_rows, positions))).values
-    usable = ~np.isnan(pool).all(axis=1)
+    usable = usable_rows(pool)
     pool, positions = pool[usable], positions[usable]
     spans = np.fmax.reduce(pool) / 2 - np.fmin.reduce(pool) / 2
     if ((spans > WIDEST_SPAN) | ((spans > 0) & (spans < 1 / WIDEST_SPAN))).any():

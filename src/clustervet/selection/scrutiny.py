@@ -1,7 +1,8 @@
 """Scores of any partition, each beside what slices of one group would score."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,6 +46,15 @@ def score_indices(study: Study, labels: np.ndarray, k: int) -> list[Index]:
             baseline, error = mean_with_error(np.array(list(map(index, tables, slices))))
         indices.append(Index(name, value, baseline, error, higher_is_better))
     return indices
+
+
+def with_stability(
+    groups: list[GroupCheck], jaccard: Sequence[float | None], baseline: float | None
+) -> list[GroupCheck]:
+    return [
+        replace(group, stability=own, stability_baseline=baseline)
+        for group, own in zip(groups, jaccard, strict=True)
+    ]
 
 
 def check_groups(study: Study, labels: np.ndarray, k: int) -> list[GroupCheck]:

@@ -53,7 +53,8 @@ def search(
         add([top], _leading_shapes(fits, shapes))
     if missing := set(needed) - {fit.k for fit in fits}:
         add(missing, _leading_shapes(fits, shapes))
-    sizes = {fit.k for fit in fits if fit.k <= best_of(fits).k} | set(needed)
+    best_k = best_of(fits).k
+    sizes = {fit.k for fit in fits if fit.k <= best_k} | set(needed)
     sizes = {k for k in sizes if k <= GRID_TOP or k >= max(sizes) / GROWTH**3 or k in needed}
     leading = _leading_shapes(fits, shapes)
     add(sizes, leading, student=True)

@@ -1,7 +1,6 @@
 """`select`: from a table to a vetted answer."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,7 +17,7 @@ from clustervet.selection.inquiry import Inquiry, Progress, open_inquiry
 from clustervet.selection.model import Model
 from clustervet.selection.reasons import describe, describe_one_group, reasons_for
 from clustervet.selection.result import Offer, Selection, build_selection
-from clustervet.selection.scrutiny import check_groups, score_indices
+from clustervet.selection.scrutiny import check_groups, score_indices, with_stability
 from clustervet.tables.opening import open_table
 
 
@@ -53,16 +52,13 @@ def select(
     inquiry = open_inquiry(open_table(data), columns, exclude, seed, bounds.needed)
     tell("Comparing models")
     free = inquiry.realised(decide(inquiry.study))
-    answer = inquiry.realised(within(free, bounds))
+    held = within(free, bounds)
+    if held is free:
+        answer, others = free, _alternatives(inquiry, free, bounds)
+    else:
+        answer, others = inquiry.realised(held), [(free, "It is the answer when K is left free.")]
     if answer.k < bounds.low:
         raise InputError(f"The rows do not divide into {bounds.low} groups: ask for fewer.")
-    others = [
-        (other, why)
-        for other, why in nesting.alternatives(answer)
-        if bounds.low <= other.k <= bounds.high and inquiry.realised(other) is other
-    ]
-    if answer is not free:
-        others = [(free, "It is the answer when K is left free.")]
     tell("Vetting the answer")
     evidence = vet(inquiry, answer)
     tell("Assigning the rows")
@@ -104,13 +100,18 @@ def vet(inquiry: Inquiry, answer: Answer) -> Evidence:
         candidates=candidates.candidate_records(answer, held_out, geometry, weights),
         pruned_weights=weights,
         borders=answer.borders,
-        groups=[
-            replace(group, stability=own, stability_baseline=baseline)
-            for group, own in zip(check_groups(study, answer.labels, k), jaccard, strict=True)
-        ],
+        groups=with_stability(check_groups(study, answer.labels, k), jaccard, baseline),
         indices=indices,
         predictive=predictive,
     )
+
+
+def _alternatives(inquiry: Inquiry, answer: Answer, bounds: Bounds) -> list[tuple[Answer, str]]:
+    return [
+        (other, why)
+        for other, why in nesting.alternatives(answer)
+        if bounds.low <= other.k <= bounds.high and inquiry.realised(other) is other
+    ]
 
 
 def _check_gaussians(inquiry: Inquiry, answer: Answer) -> PredictiveCheck | None:

@@ -8,15 +8,15 @@ from clustervet.selection.sample import SearchSample
 from clustervet.selection.search import GRID_TOP, TOLERANCE, best_of
 from clustervet.tables.preparation import Preparation
 from clustervet.tables.projection import fit_projection
-from clustervet.tables.transforms import Transform, unskewing
+from clustervet.tables.transforms import Transform, straightened, unskewing
 
 WIDEST = 20  # columns; beyond this a covariance costs more rows than most groups have
 PILOT_ROWS = 2000
 
 
-def choose_preparation(sample: SearchSample, seed: int) -> Preparation:
+def choose_preparation(sample: SearchSample) -> Preparation:
     """Unskew each column, then ask whether the skew is still there within rough groups."""
-    X = sample.smooth[:, sample.order]
+    X, seed = sample.smooth[:, sample.order], sample.seed
 
     def prepare(transform: Transform) -> Preparation:
         wide = X.shape[1] > WIDEST
@@ -25,19 +25,19 @@ def choose_preparation(sample: SearchSample, seed: int) -> Preparation:
 
     spans = np.nanmax(sample.observed, axis=0) - np.nanmin(sample.observed, axis=0)
     free = (spans > 1.5 * sample.steps)[sample.order]  # two values have no shape to straighten
-    as_one = np.zeros(len(X), int)
-    preparation = prepare(unskewing(X, as_one, free))
+    preparation = prepare(unskewing(X, np.zeros(len(X), int), free))
     if not preparation.transform.curvature.any():
         return preparation
     Z = preparation.apply(sample.smooth)
     pilot = _pilot(Z, seed)
     if preparation.projection is None:
         # Groups found among logarithms favour logarithms, so let the straight columns try too.
-        straight = unskewing(X, as_one, np.zeros_like(free))
-        rival = _pilot(straight.apply(X), seed)
+        straight = straightened(X)
+        plain = straight.apply(X)
+        rival = _pilot(plain, seed)
         slopes = preparation.transform.log_slopes(X) - straight.log_slopes(X)
         if rival.bic < pilot.bic - 2 * slopes[:PILOT_ROWS].sum():
-            pilot, Z = rival, straight.apply(X)
+            pilot, Z = rival, plain
     return prepare(unskewing(X, pilot.assign(Z), free)) if pilot.k > 1 else preparation
 
 

@@ -31,6 +31,11 @@ class Study:
         return find_islands(self.Z, self.near)
 
     @cached_property
+    def islands_given_groups(self) -> np.ndarray:
+        """With one group ruled out, a first corridor need not clear the margin that guards it."""
+        return self.islands if self.islands.any() else find_islands(self.Z, self.near, margin=0)
+
+    @cached_property
     def fits(self) -> list[Mixture]:
         """Every mixture tried, from the best BIC to the worst."""
         return search(self.Z, self.islands, self.seed, self.needed)

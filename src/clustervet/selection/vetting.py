@@ -1,6 +1,5 @@
 """`check`: the scrutiny that `select` gives its own winner, for a clustering made elsewhere."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ from clustervet.selection.reasons import against_one_group, describe, on_borders
 from clustervet.selection.refits import check_shape
 from clustervet.selection.result import Selection, build_selection
 from clustervet.selection.sample import SEARCH_ROWS
-from clustervet.selection.scrutiny import check_groups, score_indices
+from clustervet.selection.scrutiny import check_groups, score_indices, with_stability
 from clustervet.selection.search import TOLERANCE
 from clustervet.selection.select import offer
 from clustervet.tables.opening import open_table
@@ -67,9 +66,9 @@ def check(
     tell("Vetting the groups")
     fit = mixture_of(study, codes)
     # Rows called noise are rows all the same: leaving them out would carve gaps anywhere.
-    filled = np.where(
-        codes >= 0, codes, nearest_label(study.Z[codes >= 0], codes[codes >= 0], study.Z)
-    )
+    filled, is_noise = codes.copy(), codes < 0
+    if is_noise.any():
+        filled[is_noise] = nearest_label(study.Z[~is_noise], codes[~is_noise], study.Z[is_noise])
     borders = survey_borders(study.Z, study.near, filled)
     structure, reasons = _verdict(own, codes, fit, borders, given.names)
     if noise := float(np.mean(given.codes < 0)):
@@ -94,10 +93,7 @@ def check(
         tell("Refitting the estimator")
         jaccard, baseline, strength = estimator_stability(inquiry, given.refitter, codes, k)
         evidence.indices.append(strength)
-        evidence.groups[:] = [
-            replace(group, stability=value, stability_baseline=baseline)
-            for group, value in zip(evidence.groups, jaccard, strict=True)
-        ]
+        evidence.groups[:] = with_stability(evidence.groups, jaccard, baseline)
     change = relation(codes, own.labels, given.names) if own.k > 1 else "it finds no clusters"
     is_same = own.k == k and (k == 1 or min(kept_together(filled, own.labels)) > _SAME)
     return build_selection(

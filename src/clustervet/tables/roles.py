@@ -41,8 +41,8 @@ class ColumnRole:
 
 def choose_columns(table: Table, columns: Any = None, exclude: Any = None) -> list[ColumnRole]:
     """A role for each column, in order. `columns` and `exclude` hold names, or positions from 0."""
-    asked = None if columns is None else _find_all(table, columns)
-    excluded = set() if exclude is None else _find_all(table, exclude)
+    asked = None if columns is None else find_all(table, columns)
+    excluded = find_all(table, exclude)
     if table.n_rows < FEWEST_ROWS:
         raise InputError(
             f"Too few rows: {table.name} has {table.n_rows}, and at least {FEWEST_ROWS} are needed."
@@ -98,7 +98,10 @@ def cautions(roles: Iterable[ColumnRole]) -> list[str]:
     ]
 
 
-def _find_all(table: Table, names: Any) -> set[str]:
+def find_all(table: Table, names: Any) -> set[str]:
+    """The columns meant by a name or position, by several, or by None."""
+    if names is None:
+        return set()
     many = isinstance(names, Iterable) and not isinstance(names, str)
     return {table.find(name) for name in (names if many else [names])}
 

@@ -48,6 +48,11 @@ class Transform:
         return np.abs(self.apply(middle + steps / 2) - self.apply(middle - steps / 2))[0]
 
 
+def straightened(X: np.ndarray) -> Transform:
+    """Standardising alone."""
+    return _standardising(X, X.mean(axis=0), X.std(axis=0), np.zeros(X.shape[1]))
+
+
 def unskewing(X: np.ndarray, labels: np.ndarray, free: np.ndarray) -> Transform:
     """Bend each `free` column to be as normal as it can within the groups in `labels`.
 
@@ -73,6 +78,12 @@ def unskewing(X: np.ndarray, labels: np.ndarray, free: np.ndarray) -> Transform:
             wins = (value > best) & free
             best, curvature = np.where(wins, value, best), np.where(wins, bend, curvature)
             edge, unit = np.where(wins, end, edge), np.where(wins, step, unit)
+    return _standardising(X, edge, unit, curvature)
+
+
+def _standardising(
+    X: np.ndarray, edge: np.ndarray, unit: np.ndarray, curvature: np.ndarray
+) -> Transform:
     bare = Transform(edge, unit, curvature, np.zeros_like(edge), np.ones_like(edge))
     values = bare.apply(X)
     # One wild cell must not shrink its whole column to a point.

@@ -53,8 +53,8 @@ def bootstrap_intervals(
                 found.append(_parameters(fit)[matching_order(mixture, fit)].ravel())
         return found
 
-    each: Any = thread_map if rows.values.size * mixture.k > _THREAD_WORK else map
-    draws = list(chain.from_iterable(each(refits, range(0, n_resamples, _BATCH))))
+    threaded = rows.values.size * mixture.k > _THREAD_WORK
+    draws = list(chain.from_iterable(thread_map(refits, range(0, n_resamples, _BATCH), threaded)))
     if len(draws) < n_resamples / 2:
         raise InputError("Most resamples cannot support this model. Try fewer components.")
     low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
