@@ -172,6 +172,19 @@ def split_component(start: Start | Mixture, index: int, variances: np.ndarray) -
     return Start(weights, means, covariances, start.dof, start.noise_weight)
 
 
+def pool_components(
+    start: Start | Mixture, first: np.ndarray, second: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The weight, mean and covariance of each pair of components, taken together."""
+    covariances, weights = start.covariances, start.weights[first] + start.weights[second]
+    share = (start.weights[first] / weights)[:, None]
+    shift = start.means[first] - start.means[second]
+    within = share[..., None] * covariances[first] + (1 - share[..., None]) * covariances[second]
+    scaled, is_diagonal = share * (1 - share) * shift, covariances.shape[1] == 1
+    between = (scaled[:, None, :] if is_diagonal else scaled[:, :, None]) * shift[:, None, :]
+    return weights, start.means[second] + share * shift, within + between
+
+
 def widest_components(start: Start | Mixture, variances: np.ndarray) -> np.ndarray:
     """The components, from the one with the most standardised scatter to that with the least."""
     spreads = (as_matrices(start.covariances).diagonal(0, 1, 2) / variances).sum(axis=1)

@@ -15,7 +15,7 @@ from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb
 from clustervet.mixture.density import Density, as_matrices, as_stack, layout_of
 from clustervet.mixture.posterior import Posterior, Priors
 from clustervet.mixture.spec import MixtureSpec
-from clustervet.mixture.starts import Start, k_means_starts
+from clustervet.mixture.starts import Start, k_means_starts, pool_components
 from clustervet.mixture.table import FitTable, as_table
 
 CONJUGATE_SHAPES = ("VII", "VVI", "EEE", "VVV")
@@ -130,12 +130,9 @@ def _closest_pairs(start: Start, live: np.ndarray, table: FitTable) -> np.ndarra
 
 def _merged(start: Start, kept: int, lost: int) -> Start:
     weights, means, covariances = start.weights.copy(), start.means.copy(), start.covariances.copy()
-    share = weights[lost] / (weights[kept] + weights[lost])
-    gap = means[lost] - means[kept]
-    between = gap**2 if covariances.shape[1] == 1 else np.outer(gap, gap)
-    covariances[kept] += share * (covariances[lost] - covariances[kept] + (1 - share) * between)
-    means[kept] += share * gap
-    weights[kept], weights[lost] = weights[kept] + weights[lost], 0.0
+    pair = np.array([kept]), np.array([lost])
+    weights[pair[0]], means[pair[0]], covariances[pair[0]] = pool_components(start, *pair)
+    weights[lost] = 0.0
     return Start(weights, means, covariances)
 
 

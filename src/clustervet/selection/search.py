@@ -8,7 +8,7 @@ import numpy as np
 from clustervet.mixture.fit import fit_mixture, search_mixtures
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import SHAPES, MixtureSpec
-from clustervet.mixture.starts import Start, split_component, widest_components
+from clustervet.mixture.starts import Start, pool_components, split_component, widest_components
 from clustervet.mixture.table import FitTable
 from clustervet.rows.pool import thread_map
 
@@ -95,28 +95,16 @@ def _walk(table: FitTable, fit: Mixture, most: int) -> list[Mixture]:
 def _closest_pairs(fit: Mixture) -> list[tuple[int, int]]:
     """Pairs of components, from the one that loses least by becoming a single Gaussian."""
     first, second = np.triu_indices(fit.k, 1)
-    weights, _, covariances = _pooled(fit, first, second)
+    weights, _, covariances = pool_components(fit, first, second)
     costs = fit.weights * (np.linalg.slogdet(fit.covariances)[1] / 2 - np.log(fit.weights))
     joint = weights * (np.linalg.slogdet(covariances)[1] / 2 - np.log(weights))
     return [(first[i], second[i]) for i in np.argsort(joint - costs[first] - costs[second])]
 
 
 def _joined(fit: Mixture, first: int, second: int) -> Start:
-    pooled = _pooled(fit, np.array([first]), np.array([second]))
+    pooled = pool_components(fit, np.array([first]), np.array([second]))
     parts = zip((fit.weights, fit.means, fit.covariances), pooled, strict=True)
     weights, means, covariances = (
         np.concatenate([np.delete(old, [first, second], axis=0), new]) for old, new in parts
     )
     return Start(weights, means, covariances, fit.dof, fit.noise_weight)
-
-
-def _pooled(fit: Mixture, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The weight, mean and covariance of each pair taken together."""
-    weights = fit.weights[first] + fit.weights[second]
-    share = (fit.weights[first] / weights)[:, None]
-    shift = fit.means[first] - fit.means[second]
-    within = (
-        share[..., None] * fit.covariances[first] + (1 - share[..., None]) * fit.covariances[second]
-    )
-    between = (share * (1 - share) * shift)[:, :, None] * shift[:, None, :]
-    return weights, fit.means[second] + share * shift, within + between
