@@ -9,20 +9,26 @@ from clustervet.version import __version__ as __version__
 _HOMES = {
     "AutoCluster": "estimators.auto",
     "BayesianGaussianMixture": "estimators.bayesian",
+    "DriftWarning": "selection.familiarity",
     "GaussianMixture": "estimators.gaussian",
     "InputError": "errors",
-    "Selection": "selection.result",
+    "Selection": "api.result",
     "StudentMixture": "estimators.student",
-    "check": "selection.vetting",
+    "check": "api.check",
     "compare_mixtures": "checks.comparison",
     "load": "selection.saving",
+    "open_table": "tables.opening",
     "predictive_check": "checks.predictive",
-    "select": "selection.select",
+    "select": "api.select",
+    "use_scheduler": "rows.parts",
     "validate": "checks.validation",
 }
 
 if TYPE_CHECKING:
     from clustervet import metrics
+    from clustervet.api.check import check
+    from clustervet.api.result import Selection
+    from clustervet.api.select import select
     from clustervet.checks.comparison import compare_mixtures
     from clustervet.checks.predictive import predictive_check
     from clustervet.checks.validation import validate
@@ -31,14 +37,15 @@ if TYPE_CHECKING:
     from clustervet.estimators.bayesian import BayesianGaussianMixture
     from clustervet.estimators.gaussian import GaussianMixture
     from clustervet.estimators.student import StudentMixture
-    from clustervet.selection.result import Selection
+    from clustervet.rows.parts import use_scheduler
+    from clustervet.selection.familiarity import DriftWarning
     from clustervet.selection.saving import load
-    from clustervet.selection.select import select
-    from clustervet.selection.vetting import check
+    from clustervet.tables.opening import open_table
 
 __all__ = [
     "AutoCluster",
     "BayesianGaussianMixture",
+    "DriftWarning",
     "GaussianMixture",
     "InputError",
     "Selection",
@@ -47,8 +54,10 @@ __all__ = [
     "compare_mixtures",
     "load",
     "metrics",
+    "open_table",
     "predictive_check",
     "select",
+    "use_scheduler",
     "validate",
 ]
 

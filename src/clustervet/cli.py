@@ -19,7 +19,7 @@ from clustervet.report.console import progress_display, show_summary, show_topic
 from clustervet.version import __version__
 
 if TYPE_CHECKING:
-    from clustervet.selection.result import Selection
+    from clustervet.api.result import Selection
     from clustervet.tables.table import Table
 
 _BAD_INPUT = 2
@@ -143,7 +143,7 @@ def select(
     bounds = _parse_k(k)
 
     def decide(table: "Table", **options: Any) -> "Selection":
-        from clustervet.selection.select import select
+        from clustervet.api.select import select
 
         found = select(table, k=bounds, **options)
         return found if alternative is None else _take_alternative(found, alternative)
@@ -182,7 +182,7 @@ def check(
     """
 
     def decide(table: "Table", **options: Any) -> "Selection":
-        from clustervet.selection.vetting import check
+        from clustervet.api.check import check
 
         return check(table, labels, **options)
 
@@ -234,12 +234,12 @@ def demo(*, out: Path = Path("demo.clustervet")) -> None:
     out
         The folder for report.html. By default, demo.clustervet.
     """
-    from clustervet.selection import atomic
+    from clustervet.tables import atomic
 
     path = out / "report.html"
     atomic.refuse_foreign(path, atomic.bears_mark(path, atomic.REPORT_MARK))
     with progress_display() as progress:
-        from clustervet.report.demo import demo_page, work_through
+        from clustervet.demo import demo_page, work_through
 
         lesson = work_through(progress)
         progress("Drawing the report")
@@ -293,7 +293,7 @@ def _run(
     with progress_display() as progress:
         progress("Reading the table")
         with reading.open(file) as table:
-            from clustervet.report.outputs import output_paths
+            from clustervet.api.outputs import output_paths
             from clustervet.selection.saving import result_json
 
             folder = output.out or _default_folder(file[0] if len(file) == 1 else "")

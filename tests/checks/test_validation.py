@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import clustervet as cv
 from clustervet.checks.validation.assigning import labels_of
-from clustervet.density.dbscan import DensityTree
+from clustervet.graph.dbscan import DensityTree
 from clustervet.rows.memory import ArrayRows
 
 R = np.random.default_rng

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from clustervet.api import outputs
 from clustervet.cli import main
-from clustervet.report import outputs
 
 OUTPUTS = {"report.html", "assignments.csv", "result.json", "model.json"}
 

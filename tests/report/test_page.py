@@ -15,7 +15,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import clustervet as cv
-from clustervet.report.demo import demo_page, work_through
+from clustervet.demo import demo_page, work_through
 from clustervet.report.figures import score_figure
 from clustervet.report.terminal import summary
 

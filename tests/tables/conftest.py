@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clustervet.tables import delimited, limits, parts
+from clustervet.tables import limits, parts
+from clustervet.tables.text import delimited
 
 
 @pytest.fixture

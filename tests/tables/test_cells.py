@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clustervet.tables.cells import Style, as_numbers
-from clustervet.tables.spelling import form_of
+from clustervet.tables.text.cells import Style, as_numbers
+from clustervet.tables.text.spelling import form_of
 
 quick = settings(derandomize=True, deadline=None, max_examples=200)
 

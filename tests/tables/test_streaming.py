@@ -11,8 +11,9 @@ from clustervet import InputError
 from clustervet.mixture.fit import fit_mixture
 from clustervet.mixture.spec import MixtureSpec
 from clustervet.rows.memory import ArrayRows
-from clustervet.tables import delimited, roles
+from clustervet.tables import roles
 from clustervet.tables.opening import open_rows, open_table
+from clustervet.tables.text import delimited
 from clustervet.tables.writing import write_assignments
 
 pytestmark = pytest.mark.usefixtures("small_limits")

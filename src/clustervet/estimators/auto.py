@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from clustervet.selection.select import select
+from clustervet.api.select import select
 from clustervet.tables.opening import is_stored
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clustervet.selection.result import Selection
+    from clustervet.api.result import Selection
 
 _COMPILING = "Compiling for this machine. This happens once, and later runs start at once."
 _NARROWEST, _WIDEST = 40, 110

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from clustervet.api.result import Selection
 from clustervet.checks.predictive import PredictiveCheck
 from clustervet.mixture.posterior import LIVE_WEIGHT
 from clustervet.report import check_figures, wording
@@ -31,7 +32,6 @@ from clustervet.report.style import (
     two_lines,
 )
 from clustervet.report.wording import shorten
-from clustervet.selection.result import Selection
 
 SCORES = {
     "bic": "BIC (lower is better)",

@@ -11,12 +11,12 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from clustervet import phrasing
+from clustervet.api.result import Selection
+from clustervet.explain.profiles import typical_rows
 from clustervet.report import wording
 from clustervet.report.figures import drawings
 from clustervet.report.style import group_style, to_svg
 from clustervet.report.wording import shorten
-from clustervet.selection.profiles import typical_rows
-from clustervet.selection.result import Selection
 from clustervet.version import __version__
 
 # Whatever the table's size, the page stays small. result.json has the rest.

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
+from clustervet.api.result import Selection
 from clustervet.checks.predictive import PredictiveCheck
 from clustervet.phrasing import counted, listed
 from clustervet.report import wording
 from clustervet.report.console import printable
-from clustervet.selection.result import Selection
 from clustervet.tables.roles import cautions
 
 SCREEN_LINES = 23  # and one for the prompt

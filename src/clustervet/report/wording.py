@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clustervet.density.merging import connect
+from clustervet.graph.merging import connect
 from clustervet.phrasing import counted, listed
 from clustervet.version import __version__
 
 if TYPE_CHECKING:
-    from clustervet.selection.result import Selection
+    from clustervet.api.result import Selection
 
 _RELATION = re.compile(r" ([±=<>]) (?=[−\d])")
 _LONGEST_TAG = 3

@@ -1,1 +1,1 @@
-"""The decision, its result and saving it."""
+"""A chosen model in use: assigning rows, familiarity and drift, and its file."""

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from clustervet.decision.search import best_of
+from clustervet.decision.study import Study
 from clustervet.mixture.fit import fit_mixture
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import MixtureSpec
 from clustervet.mixture.table import FitTable
 from clustervet.rows.distances import nearest_neighbours
 from clustervet.selection.model import Grouping
-from clustervet.selection.search import best_of
-from clustervet.selection.study import Study
 
 ROWS_A_LANDMARK = 3  # a landmark is a mean, so that a saved model does not hold the table's rows
 MOST_STRAYS = 0.25  # of any one group, for the mixture's noise to be believed

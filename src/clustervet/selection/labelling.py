@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clustervet.api.clustering import sample_size
 from clustervet.rows.base import Block, Rows, join_blocks, sample_positions, take_rows, usable_rows
-from clustervet.selection.clustering import sample_size
 from clustervet.selection.model import Model
 
 # From this many rows on, labels and probabilities are stored in 6 bytes a row rather than 16.

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from clustervet.mixture.model import Mixture
+from clustervet.prepare.cleaning import clean
+from clustervet.prepare.preparation import Preparation
 from clustervet.rows.base import usable_rows
 from clustervet.rows.distances import nearest_neighbours
-from clustervet.tables.preparation import Preparation
+from clustervet.tables.schema import Schema
 
 VOTERS = 5
 
@@ -68,6 +70,7 @@ class Grouping:
 class Model:
     """Methods take (n, d) arrays of the used columns in the user's units, with NaN for missing."""
 
+    schema: Schema
     preparation: Preparation
     grouping: Grouping
 
@@ -77,23 +80,26 @@ class Model:
 
     def assign(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's label and its probability. A row with no number gets -1 and NaN."""
-        shares = self.grouping.shares(self.preparation.apply(values))
+        shares = self.grouping.shares(self._prepared(values))
         empty = ~usable_rows(values)
         return np.where(empty, -1, _labels(shares)), np.where(empty, np.nan, shares.max(axis=1))
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """(n, k). What a row lacks of summing to 1 is its probability of being noise."""
-        return self.grouping.shares(self.preparation.apply(values))[:, :-1]
+        return self.grouping.shares(self._prepared(values))[:, :-1]
 
     def embed(self, values: np.ndarray) -> np.ndarray:
         """The rows in the space where they were clustered, with missing cells filled."""
-        Z = self.preparation.apply(values)
+        Z = self._prepared(values)
         return self.grouping.mixture.impute(Z) if np.isnan(Z).any() else Z
 
     def log_density(self, values: np.ndarray) -> np.ndarray:
         """In the prepared space, with missing cells filled, so that all rows compare."""
         along = self.grouping.mixture.log_density(self.embed(values))
-        return along + self.preparation.residual_log_density(values)
+        return along + self.preparation.residual_log_density(clean(self.schema, values))
+
+    def _prepared(self, values: np.ndarray) -> np.ndarray:
+        return self.preparation.apply(clean(self.schema, values))
 
     def to_dict(self) -> dict[str, Any]:
         grouping = self.grouping
@@ -107,14 +113,14 @@ class Model:
         }
 
     @classmethod
-    def from_dict(cls, plain: dict[str, Any]) -> "Model":
+    def from_dict(cls, plain: dict[str, Any], schema: Schema) -> "Model":
         mixture, owners = Mixture.from_dict(plain["mixture"]), np.array(plain["owners"], np.int64)
         landmarks = None if plain["landmarks"] is None else np.array(plain["landmarks"], np.float64)
         owned = mixture.k if landmarks is None else len(landmarks)
         if owners.shape != (owned,) or not 0 <= owners.min() <= owners.max() < plain["k"]:
             raise ValueError("its groups do not match its components")
         grouping = Grouping(plain["k"], mixture, owners, landmarks, plain["has_noise"])
-        return cls(Preparation.from_dict(plain["preparation"]), grouping)
+        return cls(schema, Preparation.from_dict(plain["preparation"]), grouping)
 
 
 def _labels(shares: np.ndarray) -> np.ndarray:

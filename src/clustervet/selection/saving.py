@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
+from clustervet.api.clustering import Clustering
 from clustervet.checks.predictive import PredictiveCheck
+from clustervet.decision.records import Border, Evidence, GroupCheck, Index, Reason, Structure
 from clustervet.errors import InputError
-from clustervet.selection import atomic
-from clustervet.selection.clustering import Clustering
-from clustervet.selection.evidence import Border, Evidence, GroupCheck, Index, Reason, Structure
 from clustervet.selection.familiarity import Familiarity
 from clustervet.selection.model import Model
+from clustervet.tables import atomic
+from clustervet.tables.schema import ColumnSchema, Schema
 from clustervet.version import __version__
 
 if TYPE_CHECKING:
-    from clustervet.selection.result import Selection
+    from clustervet.api.result import Selection
 
 FORMAT_VERSION = 1
 _LARGEST_MODEL_BYTES = 2**29
@@ -152,7 +153,7 @@ def _read_json(path: Path) -> Any:
 
 
 def _clustering(saved: dict[str, Any]) -> Clustering:
-    model = Model.from_dict(saved["model"])
+    model = Model.from_dict(saved["model"], Schema(tuple(map(ColumnSchema, saved["columns"]))))
     columns, names = list(saved["columns"]), list(saved["group_names"])
     if len(names) != model.k or not set(columns) <= set(saved["table_columns"]):
         raise ValueError("its groups or columns do not agree with each other")

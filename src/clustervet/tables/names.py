@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from clustervet.errors import InputError
-from clustervet.tables.census import quoted
+from clustervet.tables.text.census import quoted
 
 _NAMES_LISTED = 12
 

@@ -14,12 +14,12 @@ from clustervet.phrasing import listed
 from clustervet.rows.base import Rows
 from clustervet.rows.memory import as_rows
 from clustervet.rows.parts import is_dask
-from clustervet.tables.census import quoted
-from clustervet.tables.files import ReadOptions, files_source, find_files
-from clustervet.tables.frames import dask_source, object_source
+from clustervet.tables.sources.files import ReadOptions, files_source, find_files
+from clustervet.tables.sources.frames import dask_source, object_source
 from clustervet.tables.survey import survey
 from clustervet.tables.table import Table
-from clustervet.tables.text_file import temporary_file
+from clustervet.tables.text.census import quoted
+from clustervet.tables.text.text_file import temporary_file
 
 
 def open_table(

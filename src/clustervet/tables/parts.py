@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from clustervet.errors import InputError
-from clustervet.tables.cells import Plain, Style, as_numbers
+from clustervet.tables.text.cells import Plain, Style, as_numbers
 
 BLOCK_CELLS = 2**20  # 8 MB of float64
 BATCH_ROWS = 2**15  # a narrow part is read in smaller pieces, of which each thread holds copies

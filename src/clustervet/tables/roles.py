@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from clustervet.errors import InputError
-from clustervet.tables.census import Column, quoted
 from clustervet.tables.meaning import MOST_RATING, Levels, likely_gap_code, may_be_codes, meaning
 from clustervet.tables.redundancy import find_redundant
 from clustervet.tables.table import Table, refuse_infinite
+from clustervet.tables.text.census import Column, quoted
 
 FEWEST_ROWS = 5
 SAMPLE_ROWS = 100_000

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from clustervet.errors import InputError
 from clustervet.rows.parts import visit
-from clustervet.tables.cells import is_number, is_text
-from clustervet.tables.census import Census, Column, count_cells, settle_columns
 from clustervet.tables.limits import check_width
 from clustervet.tables.names import positional_names, unique_names
 from clustervet.tables.parts import HeldPart, Part
 from clustervet.tables.table import Table
+from clustervet.tables.text.cells import is_number, is_text
+from clustervet.tables.text.census import Census, Column, count_cells, settle_columns
 
 
 @dataclass

@@ -14,10 +14,11 @@ from clustervet.rows.base import Rows, sample_positions
 from clustervet.rows.memory import ArrayRows
 from clustervet.rows.parts import PartRows, goes_to_dask, is_dask, visit
 from clustervet.tables import limits
-from clustervet.tables.cells import as_text, spell, tidy
-from clustervet.tables.census import Column, quoted
 from clustervet.tables.names import find_name, positional_names, unique_names
 from clustervet.tables.parts import ArrayPart, Batch, HeldPart, Part, Styles
+from clustervet.tables.schema import Schema
+from clustervet.tables.text.cells import as_text, spell, tidy
+from clustervet.tables.text.census import Column, quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +71,10 @@ class Table:
         if goes_to_dask(self.parts[0]) or 8 * shape[0] * shape[1] > limits.HELD_NUMBER_BYTES:
             return PartRows(self.parts, self._starts, shape, self._loader(names, among))
         return ArrayRows(self.values(names, among))
+
+    def read(self, schema: Schema, among: Sequence[str] | None = None) -> Rows:
+        """The columns of `schema`, as `numbers` gives them, but read as the schema says."""
+        return self.numbers(schema.names, among)
 
     def values(self, names: Sequence[str], among: Sequence[str] | None = None) -> np.ndarray:
         """The same numbers in one array, shape (n_rows, len(names)). Do not write to it."""

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from clustervet.rows.base import Block
 from clustervet.rows.pool import thread_count, thread_map
-from clustervet.tables.cells import as_text, holds_any, is_number, joined_bytes, spell, tidy
 from clustervet.tables.names import unique_names
 from clustervet.tables.parts import Batch, stack_numbers
 from clustervet.tables.table import Table, refuse_infinite, without_codes
+from clustervet.tables.text.cells import as_text, holds_any, is_number, joined_bytes, spell, tidy
 
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
 _MOST_BATCHES_AT_ONCE = 8  # each takes up to 100 MB while it becomes text

@@ -9,7 +9,7 @@ from clustervet.checks.predictive.core import check_model, checked_sample
 from clustervet.checks.predictive.result import PredictiveCheck
 from clustervet.checks.refitting import Refitter, Transform, fitted
 from clustervet.errors import InputError
-from clustervet.tables.ties import column_steps
+from clustervet.prepare.ties import column_steps
 
 # Rounding finer than this many deviations is a matter of record keeping, and no fault of a model.
 _FINE_STEP = 1 / 3

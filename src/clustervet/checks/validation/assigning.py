@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.cluster import DBSCAN, KMeans, MiniBatchKMeans
 from sklearn.neighbors import NearestNeighbors
 
-from clustervet.density.dbscan import nearest_label
+from clustervet.graph.dbscan import nearest_label
 from clustervet.rows.distances import nearest_neighbours
 
 

@@ -21,8 +21,8 @@ from clustervet.checks.validation.assigning import (
     is_plain_dbscan,
     labels_of,
 )
-from clustervet.density.dbscan import DensityTree
 from clustervet.errors import InputError
+from clustervet.graph.dbscan import DensityTree
 from clustervet.rows.base import Block, Result, Rows, sample_positions
 from clustervet.rows.folds import content_keys, scramble
 

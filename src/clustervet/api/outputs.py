@@ -1,0 +1,82 @@
+"""The four files that `select` and `check` write."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from clustervet.api.clustering import rounded, shown_labels
+from clustervet.api.result import Selection
+from clustervet.errors import InputError
+from clustervet.rows.base import Block
+from clustervet.selection.saving import model_json, result_json
+from clustervet.tables import atomic
+from clustervet.tables.writing import write_assignments
+
+_ADDED = ("cluster", "probability")
+
+
+def output_paths(folder: Path, parquet: bool, inputs: Sequence[Path]) -> dict[str, Path]:
+    """Where each output goes. It raises if an input or someone else's file is in the way."""
+    nearest = next(place for place in [folder, *folder.absolute().parents] if place.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file, but the results need a folder.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"The folder {nearest} cannot be written to. Name another with --out.")
+    paths = {
+        "report": folder / "report.html",
+        "assignments": _assignments_path(folder, parquet),
+        "result": folder / "result.json",
+        "model": folder / "model.json",
+    }
+    atomic.refuse_inputs(paths.values(), inputs)
+    ours = {
+        "report": atomic.bears_mark(paths["report"], atomic.REPORT_MARK),
+        "assignments": _is_earlier_assignments(paths["assignments"]),
+        "result": atomic.bears_mark(paths["result"], atomic.RESULT_MARK),
+        "model": atomic.bears_mark(paths["model"], atomic.MODEL_MARK),
+    }
+    for name, path in paths.items():
+        atomic.refuse_foreign(path, ours[name])
+    return paths
+
+
+def write_outputs(found: Selection, folder: Path, parquet: bool = False) -> dict[str, Path]:
+    """Write all four, or leave the folder as it was."""
+    paths = output_paths(folder, parquet, found.table.paths)
+    other_format = _assignments_path(folder, not parquet)
+    outdated = _is_earlier_assignments(other_format)
+    outdated = outdated and not atomic.is_among(other_format, found.table.paths)
+    atomic.write_together(
+        {
+            paths["report"]: atomic.text_writer(found.to_html()),
+            paths["model"]: atomic.text_writer(model_json(found)),
+            paths["assignments"]: lambda path: _write_assignments(found, path),
+            paths["result"]: atomic.text_writer(result_json(found)),
+        }
+    )
+    if outdated:  # its labels would pass for the new model's
+        other_format.unlink()
+    return paths
+
+
+def _assignments_path(folder: Path, parquet: bool) -> Path:
+    return folder / f"assignments.{'parquet' if parquet else 'csv'}"
+
+
+def _is_earlier_assignments(path: Path) -> bool:
+    """A table has no room for a mark, so it is known by its columns and by the result beside it."""
+    beside = atomic.bears_mark(path.with_name("result.json"), atomic.RESULT_MARK)
+    return beside and atomic.ends_with_columns(path, _ADDED)
+
+
+def _write_assignments(found: Selection, path: Path) -> None:
+    shown = shown_labels(found.group_names)
+
+    def added(block: Block) -> dict[str, np.ndarray]:
+        span = slice(block.start, block.start + len(block.values))
+        columns = shown[found.labels[span]], rounded(found.probability[span])
+        return dict(zip(_ADDED, columns, strict=True))
+
+    write_assignments(found.table, path, added)

@@ -1,0 +1,1 @@
+"""From candidates to evidence, to scores, to the answer."""

@@ -1,0 +1,81 @@
+"""What a decision found, as plain data. Terminal, JSON and HTML only render it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from clustervet.checks.predictive import PredictiveCheck
+
+Structure = Literal["separated", "overlapping", "none"]
+Confidence = Literal["high", "medium", "low"]
+GroupVerdict = Literal["distinct", "touching", "piece", "split"]
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One step of the decision, in a sentence. `topic` is a word or two, such as "Gaps"."""
+
+    topic: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Border:
+    """How two neighbouring groups meet."""
+
+    groups: tuple[int, int]
+    depth: float  # density on the border over density inside the sparser group: 0 is empty
+    z: float  # standard errors by which the border is thinner than the groups
+    kind: Literal["gap", "valley", "none"]
+
+
+@dataclass(frozen=True)
+class GroupCheck:
+    """One group under scrutiny. A figure that was not measured is None."""
+
+    label: int
+    silhouette: float | None = None
+    nearest: int | None = None
+    stability: float | None = None  # mean bootstrap Jaccard
+    stability_baseline: float | None = None  # the same, on tables that hold one group
+    verdict: GroupVerdict | None = None
+
+
+@dataclass(frozen=True)
+class Index:
+    """A score of the whole clustering, beside what a table with one group would score."""
+
+    name: str
+    value: float | None
+    baseline: float | None
+    baseline_error: float | None
+    higher_is_better: bool
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Everything behind one answer.
+
+    `candidates` has a record for each model tried, with the keys `family` ("one group",
+    "gaussian", "student", "variational", "k-means", "density", ...), `model` (a short name),
+    `k`, `chosen`, and whichever of these apply: `bic`, `bic_se`, `held_out`, `held_out_se`
+    (nats a row), `training`, `silhouette`, `silhouette_se`, `davies_bouldin`, `note`.
+    """
+
+    structure: Structure
+    description: str  # the model in a phrase: "a mixture of 3 Gaussians (shape VEE)"
+    reasons: list[Reason]  # the first is the one that settled the verdict
+    searched_rows: int  # fewer than the table's rows when the search ran on a sample
+    preparation: list[str] = field(default_factory=list)  # what was done to the numbers
+    candidates: list[dict[str, Any]] = field(default_factory=list)
+    pruned_weights: list[float] = field(default_factory=list)  # variational fit, largest first
+    borders: list[Border] = field(default_factory=list)
+    groups: list[GroupCheck] = field(default_factory=list)
+    indices: list[Index] = field(default_factory=list)
+    merges: list[tuple[int, int]] = field(default_factory=list)  # pairs with no real border
+    splits: list[tuple[int, int]] = field(default_factory=list)  # (group, parts that it hides)
+    predictive: PredictiveCheck | None = None
+    settled_by: Literal["data", "request", "labels"] = "data"  # what fixed the number of groups
+    confidence: Confidence | None = None  # None in a model that was saved in format version 1
+    plausible_k: list[int] = field(default_factory=list)
+    k_probabilities: list[tuple[int, float]] = field(default_factory=list)  # by ascending K
+    one_group_probability: float | None = None

@@ -1,1 +1,0 @@
-"""Groups as connected dense regions."""

@@ -1,0 +1,1 @@
+"""Nearest neighbours, and the communities and cluster trees that they form."""

@@ -1,0 +1,1 @@
+"""From typed columns to the views in which groups are sought."""

@@ -1,0 +1,1 @@
+"""All that untidy text needs: encodings, separators, headers, footers and spelt numbers."""
