@@ -20,6 +20,7 @@ from clustervet.rows.base import Rows
 from clustervet.rows.parts import use_scheduler
 from clustervet.tables.opening import open_rows, open_table
 from clustervet.tables.roles import choose_columns
+from clustervet.tables.schema import ColumnSchema, Schema
 from clustervet.tables.writing import write_assignments
 
 SPEC = MixtureSpec(4)
@@ -104,7 +105,10 @@ def test_a_frame_with_text_and_empty_partitions(values, tmp_path):
     assert (table.notes, choose_columns(table)) == (expected.notes, choose_columns(expected))
     for each, name in ((table, "found.csv"), (expected, "expected.csv")):
         write_assignments(
-            each, tmp_path / name, lambda block: {"b2": block.values[:, 0]}, columns=["b"]
+            each,
+            tmp_path / name,
+            lambda block: {"b2": block.values[:, 0]},
+            schema=Schema((ColumnSchema("b"),)),
         )
     assert (tmp_path / "found.csv").read_text() == (tmp_path / "expected.csv").read_text()
 

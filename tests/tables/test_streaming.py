@@ -13,6 +13,7 @@ from clustervet.mixture.spec import MixtureSpec
 from clustervet.rows.memory import ArrayRows
 from clustervet.tables import roles
 from clustervet.tables.opening import open_rows, open_table
+from clustervet.tables.schema import ColumnSchema, Schema
 from clustervet.tables.text import delimited
 from clustervet.tables.writing import write_assignments
 
@@ -55,7 +56,9 @@ def test_a_streamed_fit_equals_the_fit_in_memory(source, stored, values):
 def test_assignments_stream_out(source, name, read, stored, values, tmp_path):
     table = open_table(stored[source])
     added = lambda block: {"cluster": (block.values[:, 0] > 4).astype(int)}  # noqa: E731
-    write_assignments(table, tmp_path / name, added, columns=table.names[2:])
+    write_assignments(
+        table, tmp_path / name, added, schema=Schema(tuple(map(ColumnSchema, table.names[2:])))
+    )
     found = read(tmp_path / name).to_numpy(float)
     np.testing.assert_allclose(found, np.c_[values, values[:, 2] > 4], rtol=1e-12)
 

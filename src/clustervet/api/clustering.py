@@ -74,9 +74,10 @@ class Clustering:
 
         return pd.DataFrame(self.evidence.candidates)
 
-    def open(self, data: Any) -> Table:
-        """New rows, with the same codes for missing cells as the fitted ones."""
-        return open_table(data, missing=self.missing)
+    def open(self, data: Any, **options: Any) -> Table:
+        """New rows, read as the fitted ones were. `options` are those of `open_table`."""
+        options["missing"] = [*self.missing, *options.get("missing", ())]
+        return open_table(data, schema=self.model.schema, **options)
 
     def predict(self, data: Any) -> np.ndarray:
         """The label of each new row, or −1. It warns if the rows have drifted."""
@@ -114,7 +115,11 @@ class Clustering:
             return columns | {"probability": rounded(columns["probability"])}
 
         write = partial(
-            write_assignments, table, added=added, columns=self.columns, among=self.table_columns
+            write_assignments,
+            table,
+            added=added,
+            schema=self.model.schema,
+            among=self.table_columns,
         )
         if isinstance(destination, str | os.PathLike):
             path = Path(destination)

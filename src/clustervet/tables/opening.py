@@ -14,11 +14,12 @@ from clustervet.phrasing import listed
 from clustervet.rows.base import Rows
 from clustervet.rows.memory import as_rows
 from clustervet.rows.parts import is_dask
+from clustervet.tables.schema import Schema
 from clustervet.tables.sources.files import ReadOptions, files_source, find_files
 from clustervet.tables.sources.frames import dask_source, object_source
 from clustervet.tables.survey import survey
 from clustervet.tables.table import Table
-from clustervet.tables.text.census import quoted
+from clustervet.tables.text.census import Marks, quoted
 from clustervet.tables.text.text_file import temporary_file
 
 
@@ -31,6 +32,7 @@ def open_table(
     header: int | None = None,
     encoding: str | None = None,
     missing: Sequence[float] = (),
+    schema: Schema | None = None,
 ) -> Table:
     """Read an array, a dataframe, a Dask collection, files, or "-" for standard input.
 
@@ -50,34 +52,43 @@ def open_table(
         The encoding of a text file, such as "cp1252".
     missing
         Numbers that stand for a missing cell in any column, such as [-999].
+    schema
+        That of the model for which the rows are opened. It settles what they leave in doubt.
     """
     options = ReadOptions(sheet, separator, header, encoding)
-    table = data if isinstance(data, Table) else _open(data, options, decimal)
+    table = data if isinstance(data, Table) else _open(data, options, _marks(decimal, schema))
     if not all(map(math.isfinite, missing)):
         raise InputError("--missing takes finite numbers.")
-    if not (codes := [code for code in map(float, missing) if code not in table.missing]):
+    if not (
+        codes := [code for code in dict.fromkeys(map(float, missing)) if code not in table.missing]
+    ):
         return table
     note = f"Cells that hold {listed([f'{code:.15g}' for code in codes])} count as missing."
     return replace(table, missing=(*table.missing, *codes), notes=[*table.notes, note])
 
 
-def _open(data: Any, options: ReadOptions, decimal: str | None) -> Table:
+def _marks(decimal: str | None, schema: Schema | None) -> Marks:
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be . or , and not {decimal!r}.")
+    remembered = [column.decimal for column in schema.columns if column.decimal] if schema else []
+    return Marks(decimal, max(remembered, key=remembered.count, default=None))
+
+
+def _open(data: Any, options: ReadOptions, marks: Marks) -> Table:
     if hasattr(data, "read"):
-        return _open_stream(data, "the stream", options, decimal)
+        return _open_stream(data, "the stream", options, marks)
     if isinstance(data, str) and data == "-":
-        return _open_stream(sys.stdin, "standard input", options, decimal)
+        return _open_stream(sys.stdin, "standard input", options, marks)
     if given := _given_paths(data):
         if len(given) == 1 and given[0].is_fifo():
             with given[0].open("rb") as pipe:
-                return _open_stream(pipe, given[0].name, options, decimal)
+                return _open_stream(pipe, given[0].name, options, marks)
         paths = [file for path in given for file in find_files(path)]
         name = given[0].absolute().name if len(given) == 1 else f"{len(paths)} files"
         source = files_source(paths, [path.name for path in paths], options)
-        return survey(source, name, paths, decimal)
+        return survey(source, name, paths, marks)
     source = dask_source(data) if is_dask(data) else object_source(data)
-    return survey(source, "the table", (), decimal)
+    return survey(source, "the table", (), marks)
 
 
 def is_stored(data: Any) -> bool:
@@ -123,7 +134,7 @@ def _names_a_file(item: Any) -> bool:
     return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.isfile(item))  # noqa: PTH113
 
 
-def _open_stream(stream: Any, name: str, options: ReadOptions, decimal: str | None) -> Table:
+def _open_stream(stream: Any, name: str, options: ReadOptions, marks: Marks) -> Table:
     """Copy a stream to a file first, as it can be read only once."""
     stream = getattr(stream, "buffer", stream)
     owner = _Owner()
@@ -138,7 +149,7 @@ def _open_stream(stream: Any, name: str, options: ReadOptions, decimal: str | No
     source = files_source([path], [name], options)
     for part in source.parts:
         part.keeps = owner
-    return survey(source, name, (), decimal)
+    return survey(source, name, (), marks)
 
 
 class _Owner:

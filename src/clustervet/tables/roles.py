@@ -9,8 +9,9 @@ import numpy as np
 
 from clustervet.errors import InputError
 from clustervet.tables.meaning import MOST_RATING, Levels, likely_gap_code, may_be_codes, meaning
+from clustervet.tables.reading import refuse_infinite
 from clustervet.tables.redundancy import find_redundant
-from clustervet.tables.table import Table, refuse_infinite
+from clustervet.tables.table import Table
 from clustervet.tables.text.census import Column, quoted
 
 FEWEST_ROWS = 5

@@ -15,7 +15,7 @@ from clustervet.tables.names import positional_names, unique_names
 from clustervet.tables.parts import HeldPart, Part
 from clustervet.tables.table import Table
 from clustervet.tables.text.cells import is_number, is_text
-from clustervet.tables.text.census import Census, Column, count_cells, settle_columns
+from clustervet.tables.text.census import Census, Column, Marks, count_cells, settle_columns
 
 
 @dataclass
@@ -29,6 +29,7 @@ class Source:
     notes: list[str] = field(default_factory=list)
     usual_decimal: str | None = None  # the decimal mark that goes with the format
     hold: bool = False  # keep the cells in memory once they are read; each part is one batch
+    orders: dict[int, tuple[str, ...]] = field(default_factory=dict)  # see `Column.order`
 
 
 class _Visit(NamedTuple):
@@ -38,7 +39,7 @@ class _Visit(NamedTuple):
     held: Part | None
 
 
-def survey(source: Source, name: str, paths: Sequence[Path], decimal: str | None) -> Table:
+def survey(source: Source, name: str, paths: Sequence[Path], marks: Marks) -> Table:
     """Count the rows of `source`, and learn what its text columns hold."""
     width = len(source.types)
     check_width(width)
@@ -48,7 +49,7 @@ def survey(source: Source, name: str, paths: Sequence[Path], decimal: str | None
     columns = [_typed_column(kind) for kind in source.types]
     parts, sizes, notes = source.parts, source.sizes, list(source.notes)
     if texts or sizes is None:
-        trusted_mark = decimal or ("." if source.usual_decimal == "." else None)
+        trusted_mark = marks.given or ("." if source.usual_decimal == "." else None)
         visits = visit(partial(_visit_part, texts, trusted_mark, source.hold), parts)
         censuses, sizes, parts = [Census() for _ in texts], [], []
         start = skipped = 0
@@ -64,12 +65,14 @@ def survey(source: Source, name: str, paths: Sequence[Path], decimal: str | None
             notes.append(f"Skipped {rows} empty or a repeat of the header.")
         names = unique_names(source.headers) if source.headers else positional_names(width)
         by_name = {names[index]: census for index, census in zip(texts, censuses, strict=True)}
-        settled, cell_notes = settle_columns(by_name, decimal, source.usual_decimal)
+        settled, cell_notes = settle_columns(by_name, marks, source.usual_decimal)
         notes += cell_notes
         for index in texts:
             column = settled[names[index]]
             coded = column.holds == "numbers" and columns[index].holds == "codes"
             columns[index] = column._replace(holds="codes") if coded else column
+    for index, order in source.orders.items():
+        columns[index] = columns[index]._replace(order=order)
     if not sum(sizes):
         raise InputError(f"There are no rows in {name}.")
     return Table(name, source.headers, columns, parts, sizes, notes, paths)

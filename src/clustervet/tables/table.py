@@ -14,10 +14,11 @@ from clustervet.rows.base import Rows, sample_positions
 from clustervet.rows.memory import ArrayRows
 from clustervet.rows.parts import PartRows, goes_to_dask, is_dask, visit
 from clustervet.tables import limits
+from clustervet.tables.levels import as_labels, count_levels
 from clustervet.tables.names import find_name, positional_names, unique_names
 from clustervet.tables.parts import ArrayPart, Batch, HeldPart, Part, Styles
-from clustervet.tables.schema import Schema
-from clustervet.tables.text.cells import as_text, spell, tidy
+from clustervet.tables.reading import Reader, without_codes
+from clustervet.tables.schema import ColumnSchema, Schema
 from clustervet.tables.text.census import Column, quoted
 
 
@@ -62,33 +63,39 @@ class Table:
         """The column that a user means by a name, or by a position from 0."""
         return self.names[self._index(name)]
 
-    def numbers(self, names: Sequence[str], among: Sequence[str] | None = None) -> Rows:
-        """These columns as float64, NaN where missing. They are streamed if they are many.
-
-        `among` lists all the columns of the table that `names` came from, if that was another.
-        """
-        shape = (self.n_rows, len(names))
-        if goes_to_dask(self.parts[0]) or 8 * shape[0] * shape[1] > limits.HELD_NUMBER_BYTES:
-            return PartRows(self.parts, self._starts, shape, self._loader(names, among))
-        return ArrayRows(self.values(names, among))
-
     def read(self, schema: Schema, among: Sequence[str] | None = None) -> Rows:
-        """The columns of `schema`, as `numbers` gives them, but read as the schema says."""
-        return self.numbers(schema.names, among)
+        """The columns of `schema`, read as it says, with NaN where a cell is missing.
 
-    def values(self, names: Sequence[str], among: Sequence[str] | None = None) -> np.ndarray:
-        """The same numbers in one array, shape (n_rows, len(names)). Do not write to it."""
-        shape = (self.n_rows, len(names))
-        rows = PartRows(self.parts, self._starts, shape, self._loader(names, among))
-        values = np.empty(shape)
-        for block in rows.map(_same):
-            values[block.start : block.start + len(block.values)] = block.values
-        return values
+        They are streamed if they are many. `among` lists all the columns of the table that the
+        schema came from, if that was another.
+        """
+        rows = self._streamed(schema, among)
+        if (
+            goes_to_dask(self.parts[0])
+            or 8 * rows.n_rows * rows.n_columns > limits.HELD_NUMBER_BYTES
+        ):
+            return rows
+        return ArrayRows(_gathered(rows))
+
+    def numbers(self, names: Sequence[str], among: Sequence[str] | None = None) -> Rows:
+        """These columns as numbers, with no schema to say more about them."""
+        return self.read(_bare_schema(names), among)
+
+    def values(
+        self, names: Sequence[str] | Schema, among: Sequence[str] | None = None
+    ) -> np.ndarray:
+        """What `read` or `numbers` gives, in one float64 array of shape (n_rows, columns)."""
+        schema = names if isinstance(names, Schema) else _bare_schema(names)
+        return _gathered(self._streamed(schema, among))
 
     def text(self, name: object) -> np.ndarray:
         """A column's cells as str objects, shape (n_rows,), with "" where one is missing."""
         pieces = visit(partial(_read_text, self._index(name)), self.parts)
         return np.concatenate([texts for piece in pieces for texts in piece])
+
+    def levels(self, name: object) -> dict[str, int]:
+        """How often each level of a column occurs, commonest first. Spellings of one are merged."""
+        return count_levels(self.text(name).tolist())
 
     def sample(self, size: int, seed: int = 0) -> "Table":
         """At most `size` rows in memory and in order: those that `Rows.sample` would take."""
@@ -122,14 +129,24 @@ class Table:
                 loaded = part.compute() if is_dask(part) else part
                 yield from loaded.batches(range(len(self.columns)))
 
+    def reader(self, schema: Schema, among: Sequence[str] | None = None) -> Reader:
+        """Where each column of `schema` is in this table, and how its cells are to be read."""
+        indices = self._match(schema.names, None if among is None else list(among))
+        styles, columns = [], []
+        for index, wanted in zip(indices, schema.columns, strict=True):
+            column, name = self.columns[index], self.names[index]
+            if column.holds in ("dates", "text") and not (column.remark or wanted.is_coded):
+                raise InputError(f"Column {quoted(name)} holds {column.holds}, not numbers.")
+            style = column.style
+            if wanted.decimal and not column.is_decimal_certain:
+                style = style._replace(decimal=wanted.decimal)
+            styles.append((index, style))
+            columns.append(wanted if wanted.name == name else replace(wanted, name=name))
+        return Reader(styles, columns, self.missing, self.taken_from)
+
     def styles(self, names: Sequence[str], among: Sequence[str] | None = None) -> Styles:
         """Where each of `names` is in this table, and how its numbers are written."""
-        indices = self._match(list(names), None if among is None else list(among))
-        for index in indices:
-            holds, _, remark = self.columns[index]
-            if holds in ("dates", "text") and not remark:
-                raise InputError(f"Column {quoted(self.names[index])} holds {holds}, not numbers.")
-        return [(index, self.columns[index].style) for index in indices]
+        return self.reader(_bare_schema(names), among).styles
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -166,10 +183,9 @@ class Table:
             f"{len(self.columns)} columns. Give the {len(names)} that are used{whole}."
         )
 
-    def _loader(self, names: Sequence[str], among: Sequence[str] | None) -> Any:
-        styles = self.styles(names, among)
-        found = [self.names[index] for index, _ in styles]
-        return partial(_load, styles, found, self.taken_from, self.missing)
+    def _streamed(self, schema: Schema, among: Sequence[str] | None) -> Rows:
+        shape = (self.n_rows, len(schema.columns))
+        return PartRows(self.parts, self._starts, shape, self.reader(schema, among).blocks)
 
     def raw_values(self, indices: Sequence[int]) -> np.ndarray:
         """These columns of a table in memory, with infinite cells left in for the caller to see."""
@@ -178,50 +194,19 @@ class Table:
         return without_codes(np.concatenate(blocks), self.missing)
 
 
-def without_codes(values: np.ndarray, missing: tuple[float, ...]) -> np.ndarray:
-    """`values` with NaN in place of the numbers that stand for a missing cell."""
-    return np.where(np.isin(values, missing), np.nan, values) if missing else values
+def _bare_schema(names: Sequence[str]) -> Schema:
+    return Schema(tuple(map(ColumnSchema, names)))
 
 
-def refuse_infinite(
-    values: np.ndarray, names: Sequence[str], start: int, positions: np.ndarray | None = None
-) -> None:
-    """Raise for the first infinite cell of a block that begins at row `start`."""
-    if np.isinf(values).any():
-        row, column = np.argwhere(np.isinf(values))[0]
-        row = start + row if positions is None else positions[start + row]
-        raise InputError(
-            f"Row {row + 1:,} of {quoted(names[column])} is infinite. "
-            "Correct the cell, empty it, or leave the column out with --exclude."
-        )
-
-
-def _load(
-    styles: Styles,
-    names: list[str],
-    positions: np.ndarray | None,
-    missing: tuple[float, ...],
-    part: Part,
-    start: int,
-) -> Iterator[np.ndarray]:
-    for values in part.blocks(styles):
-        refuse_infinite(values, names, start, positions)
-        start += len(values)
-        if len(values):
-            yield without_codes(values, missing)
+def _gathered(rows: Rows) -> np.ndarray:
+    values = np.empty((rows.n_rows, rows.n_columns))
+    for block in rows.map(_same):
+        values[block.start : block.start + len(block.values)] = block.values
+    return values
 
 
 def _read_text(column: int, part: Part) -> list[np.ndarray]:
-    pieces = []
-    for (cells,) in part.batches([column]):
-        distinct = as_text(cells).fill_null("").dictionary_encode()
-        texts = [text.strip() for text in distinct.dictionary.to_pylist()]
-        spellings, shapes = spell(tidy(distinct.dictionary))
-        # "None" is a fair name for a category, though in a column of numbers it is a gap.
-        gaps = [s.form.kind == "marker" and s.form.label.lower() != "none" for s in spellings]
-        kept = np.where(np.array(gaps, bool)[shapes], "", np.array(texts, object))
-        pieces.append(kept[distinct.indices.to_numpy()])
-    return pieces
+    return [as_labels(cells) for (cells,) in part.batches([column])]
 
 
 def _take(n_columns: int, part: Part, rows: np.ndarray) -> Part:

@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from clustervet.rows.base import Block
 from clustervet.rows.pool import thread_count, thread_map
 from clustervet.tables.names import unique_names
-from clustervet.tables.parts import Batch, stack_numbers
-from clustervet.tables.table import Table, refuse_infinite, without_codes
+from clustervet.tables.parts import Batch
+from clustervet.tables.schema import Schema
+from clustervet.tables.table import Table
 from clustervet.tables.text.cells import as_text, holds_any, is_number, joined_bytes, spell, tidy
 
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
@@ -26,25 +27,22 @@ def write_assignments(
     destination: Path | IO[bytes],
     added: Callable[[Block], Mapping[str, Any]],
     *,
-    columns: Sequence[str] = (),
+    schema: Schema | None = None,
     among: Sequence[str] | None = None,
 ) -> None:
     """Write every row of `table`, in order, followed by the columns that `added` makes for it.
 
-    `added` gets the values of `columns` (matched as by `Table.numbers`), a block at a time and
+    `added` gets the values of `schema`'s columns, as `Table.read` gives them, a block at a time and
     from several threads. A name that the table has already gets a suffix. A path takes Parquet
     if it ends in .parquet. Callers pass a draft, to be renamed when whole.
     """
-    styles = table.styles(columns, among) if columns else []
+    reader = table.reader(schema, among) if schema else None
     parquet = isinstance(destination, Path) and destination.suffix.lower() == ".parquet"
 
     def extend(item: tuple[int, Batch]) -> tuple[list[str], Any]:
         start, batch = item
-        values = np.empty((len(batch[0]), 0))
-        if styles:
-            values = stack_numbers([batch[index] for index, _ in styles], styles)
-            refuse_infinite(values, columns, start)
-        more = added(Block(without_codes(values, table.missing), None, start))
+        values = reader.block(batch, start) if reader else np.empty((len(batch[0]), 0))
+        more = added(Block(values, None, start))
         batch = batch + [pa.array(cells, from_pandas=True) for cells in more.values()]
         return list(more), batch if parquet else _csv_lines(batch)
 

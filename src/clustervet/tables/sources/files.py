@@ -135,6 +135,7 @@ def _join(sources: list[Source], names: Sequence[str]) -> Source:
     joined = Source(
         first.headers, types, [], usual_decimal=decimals.pop() if len(decimals) == 1 else None
     )
+    joined.orders = first.orders
     for source, order, name in zip(sources, orders, names, strict=True):
         same = order == sorted(order) and source.types == types
         joined.parts += [p if same else _AlignedPart(p, order, types) for p in source.parts]

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from clustervet.errors import InputError
+from clustervet.tables.levels import level_orders
 from clustervet.tables.limits import check_width
 from clustervet.tables.parts import ArrayPart, Batch, HeldPart, block_spans
 from clustervet.tables.survey import Source
@@ -80,7 +81,8 @@ def dask_source(data: Any) -> Source:
         for dtype, cells in zip(frame.dtypes, _pandas_cells(frame._meta), strict=True)
     ]
     parts = [delayed(_partition_part)(partition) for partition in frame.to_delayed()]
-    return Source(_pandas_headers(frame), types, parts)
+    orders = level_orders(_pandas_cells(frame._meta))
+    return Source(_pandas_headers(frame), types, parts, orders=orders)
 
 
 def table_shape(values: Any) -> tuple[int, int]:
@@ -98,7 +100,8 @@ def _cells_source(headers: list[str] | None, columns: Batch) -> Source:
     spans = block_spans(len(columns[0]), len(columns)) if columns else []
     parts = [HeldPart([cells[span] for cells in columns]) for span in spans]
     sizes = [span.stop - span.start for span in spans]
-    return Source(headers, [cells.type for cells in columns], parts, sizes)
+    types = [cells.type for cells in columns]
+    return Source(headers, types, parts, sizes, orders=level_orders(columns))
 
 
 def _as_frame(data: Any) -> Any:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from clustervet.errors import InputError
+from clustervet.tables.levels import is_ordered, level_orders
 from clustervet.tables.parts import Batch, Part, batch_rows, block_rows, reachable
 from clustervet.tables.survey import Source
 
@@ -48,4 +49,7 @@ def parquet_source(path: Path) -> Source:
             sizes.append(0)
         parts[-1].groups.append(group)
         sizes[-1] += n_rows
-    return Source(schema.names, schema.types, list(parts), sizes)
+    source = Source(schema.names, schema.types, list(parts), sizes)
+    if parts and any(map(is_ordered, schema.types)):
+        source.orders = level_orders(next(parts[0].batches(range(len(schema)))))
+    return source

@@ -121,6 +121,20 @@ def plain_numbers(cells: pa.Array) -> Plain | None:
         return None
 
 
+def proves_mark(cells: pa.Array, plain: Plain) -> bool:
+    """Whether some bare number has a mark that cannot group thousands, as that of 2.500 can."""
+    offsets, data = _bytes(cells)
+    for size in (_TRIAL_CELLS, len(cells)):
+        values, bounds = np.abs(plain.values[:size]), offsets[: size + 1]
+        marks = np.flatnonzero(data[: bounds[-1]] == ord(plain.mark))
+        rows = np.searchsorted(bounds, marks, "right") - 1
+        values = values[rows]
+        doubtful = (bounds[rows + 1] - marks == 4) & (values >= 1) & (values < 1000)
+        if (~doubtful & ~np.isnan(values)).any():
+            return True
+    return False
+
+
 def tidy(cells: pa.Array) -> pa.Array:
     """Strings without nulls or outer spaces, and with ordinary digits, spaces and minus signs."""
     if cells.null_count:

@@ -15,11 +15,18 @@ import pyarrow.compute as pc
 from clustervet.errors import InputError
 from clustervet.phrasing import counted, listed
 from clustervet.tables import limits
-from clustervet.tables.text.cells import Plain, Style, as_text, plain_numbers, spell, tidy
-from clustervet.tables.text.spelling import Form, spelling
+from clustervet.tables.text.cells import (
+    Plain,
+    Style,
+    as_text,
+    plain_numbers,
+    proves_mark,
+    spell,
+    tidy,
+)
+from clustervet.tables.text.spelling import Form
 
 _EXAMPLES = 3
-_EARLY_CELLS = 16
 _OTHER_UNITS_SHARE = 0.05  # more than this in other units is no slip of the hand
 # Decimals written without padding end early one time in ten, so this many cells with exactly
 # three digits after the mark, beside whole numbers with no mark, are thousands.
@@ -33,6 +40,16 @@ class Column(NamedTuple):
     holds: Literal["numbers", "codes", "dates", "text", "nothing"]
     style: Style = Style()
     remark: str = ""  # why a column with numbers in it counts as text
+    decimal: str | None = None  # the mark that its text was read with, if the table showed any
+    is_decimal_certain: bool = False  # a cell proves that mark, or the user gave it
+    order: tuple[str, ...] = ()  # the levels of an ordered categorical type, from the lowest
+
+
+class Marks(NamedTuple):
+    """What is known of the decimal mark before any cell is read."""
+
+    given: str | None = None  # by the user
+    remembered: str | None = None  # by the model for which the table is opened
 
 
 @dataclass
@@ -71,19 +88,14 @@ def count_cells(cells: pa.Array, trusted_mark: str | None) -> tuple[Census, Plai
     if (pc.max(pc.binary_length(cells)).as_py() or 0) > limits.MOST_CELL_BYTES:
         raise limits.cell_too_long("of the table")
     plain = plain_numbers(cells)
-    if plain is None or not (plain.mark in ("", trusted_mark) or _shows_decimal(cells)):
+    doubtful = plain is not None and bool(plain.mark) and not proves_mark(cells, plain)
+    if plain is None or (doubtful and plain.mark != trusted_mark):
         return _count_forms(cells, np.arange(len(cells))), None
     census = _count_forms(cells.take(plain.rest), plain.rest) if len(plain.rest) else Census()
     complete = not census.forms("number")
     if n_bare := len(cells) - np.count_nonzero(np.isnan(plain.values)):
-        census.counts[Form("number", mark=plain.mark)] += int(n_bare)
+        census.counts[Form("number", mark=plain.mark, doubtful=doubtful)] += int(n_bare)
     return census, plain if complete else None
-
-
-def _shows_decimal(cells: pa.Array) -> bool:
-    """Whether an early cell has a mark that can only be decimal, which settles the batch."""
-    early = (spelling(cell).form for cell in cells[:_EARLY_CELLS].to_pylist() if cell)
-    return any(form.mark and not form.doubtful for form in early)
 
 
 def _count_forms(cells: pa.Array, positions: np.ndarray) -> Census:
@@ -101,11 +113,11 @@ def _count_forms(cells: pa.Array, positions: np.ndarray) -> Census:
 
 
 def settle_columns(
-    censuses: dict[str, Census], decimal: str | None, usual_decimal: str | None
+    censuses: dict[str, Census], marks: Marks, usual_decimal: str | None
 ) -> tuple[dict[str, Column], list[str]]:
     """What each text column holds, and notes on the cells that count as missing.
 
-    `decimal` is the user's word on the decimal mark; `usual_decimal` is the file format's.
+    `usual_decimal` is the decimal mark that goes with the file's format.
     """
     columns = {name: _classify(census) for name, census in censuses.items()}
     numeric = {name: censuses[name] for name in columns if columns[name].holds == "numbers"}
@@ -113,15 +125,18 @@ def settle_columns(
     shown = _shown_mark(numeric.values())
     doubted: dict[str, str] = {}
     for name, census in numeric.items():
-        mark = decimal or _shown_mark([census])
+        mark = marks.given or _shown_mark([census])
         doubts = [form for form in census.counts if form.doubtful]
         if doubts and not mark:
             written = doubts[0].mark
-            mark = "." if written == usual_decimal == "." else shown
+            usual = "." if written == usual_decimal == "." else None
+            mark = (usual or shown) if shown else (marks.remembered or usual)
             if not mark and written not in doubted:
                 doubted[written] = _weigh_doubt(numeric, written, usual_decimal, notes)
             mark = mark or doubted[written]
-        columns[name] = Column("numbers", columns[name].style._replace(decimal=mark or "."))
+        style = columns[name].style._replace(decimal=mark or ".")
+        certain = bool(marks.given or shown)
+        columns[name] = Column("numbers", style, "", mark or shown, certain)
         notes += _stray_note(name, census, columns[name].style.unit)
     return columns, _marker_notes(numeric) + notes
 
