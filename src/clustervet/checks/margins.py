@@ -4,7 +4,6 @@ Each family is fitted to counts in quantile bins, so a fit costs the same at any
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,10 @@ from scipy import special
 
 BODY_BINS = 24
 FIT_STEPS = 30
+TOLERANCE = 0.03  # in log-likelihood
 TINY = 1e-300
+_NUDGE = 1e-5  # for derivatives
+_STEPS_AHEAD = 10  # a fit is given up if this many more steps, as good as the last, would not do
 
 Curve = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -95,13 +97,15 @@ FAMILIES = (
 )
 
 
-@dataclass(frozen=True)
-class Margins:
+class Margins(NamedTuple):
     """The best family for each column, seen at the rows that it was fitted to."""
 
-    scores: np.ndarray  # (n, d) each cell as a standard normal value of the same rank
-    log_density: np.ndarray  # (n,) summed over columns
-    n_parameters: int
+    scores: np.ndarray  # (d, n) each cell as a standard normal value of the same rank
+    log_density: np.ndarray  # (d, n)
+    n_parameters: np.ndarray  # (d,)
+
+    def take(self, columns: np.ndarray) -> "Margins":
+        return Margins(*(part[columns] for part in self))
 
 
 def fit_margins(X: np.ndarray) -> Margins:
@@ -111,19 +115,21 @@ def fit_margins(X: np.ndarray) -> Margins:
     lean, scale = np.where(high - middle < middle - low, -1.0, 1.0), (high - low) / 2
     x = np.ascontiguousarray(lean * (X.T - middle) / scale)
     edges, shares = _bins(x)
+    thetas, leading = [], np.full(d, -np.inf)
     with np.errstate(all="ignore"):  # a wild trial step is simply not taken
-        thetas = [_fit(family, family.start(x), edges, shares) for family in FAMILIES]
+        for family in FAMILIES:
+            start = family.start(x)
+            penalty = 0.5 * np.log(n) * len(start)
+            theta, binned = _fit(family, start, edges, n * shares, leading + penalty)
+            thetas.append(theta)
+            leading = np.fmax(leading, binned - penalty)
         densities = np.array([f.log_density(t, x) for f, t in zip(FAMILIES, thetas, strict=True)])
         sizes = np.array([len(theta) for theta in thetas])
-        merit = densities.sum(axis=2) - 0.5 * np.log(n) * sizes[:, None]
-        best = np.nan_to_num(merit, nan=-np.inf).argmax(axis=0)
+        penalised = densities.sum(axis=2) - 0.5 * np.log(n) * sizes[:, None]
+        best = np.nan_to_num(penalised, nan=-np.inf).argmax(axis=0)
         ranks = np.array([FAMILIES[f].cdf(thetas[f][:, j], x[j]) for j, f in enumerate(best)])
     scores = lean * special.ndtri(np.clip(ranks, 0.01 / n, 1 - 0.01 / n))
-    return Margins(
-        scores=np.ascontiguousarray(scores.T),
-        log_density=densities[best, np.arange(d)].sum(axis=0) - np.log(scale).sum(),
-        n_parameters=int(sizes[best].sum()),
-    )
+    return Margins(scores, densities[best, np.arange(d)] - np.log(scale), sizes[best])
 
 
 def _bins(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -135,27 +141,39 @@ def _bins(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.sort(x, axis=1)[:, positions], np.diff(np.r_[0, positions + 1, n + 1]) / (n + 1)
 
 
-def _fit(family: Family, start: list, edges: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Damped Fisher scoring of the binned likelihood. Returns parameters (p, d, 1)."""
-    d, p = len(edges), len(start)
+def _fit(
+    family: Family, start: list, edges: np.ndarray, counts: np.ndarray, to_beat: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Damped Fisher scoring. Returns parameters (p, d, 1) and the binned log-likelihoods (d,).
 
-    def masses(theta: np.ndarray) -> np.ndarray:
-        return np.maximum(np.diff(family.cdf(theta, edges), prepend=0.0, append=1.0), TINY)
+    A column stops early once it has no prospect of reaching its log-likelihood `to_beat`.
+    """
+    d, p = len(edges), len(start)
+    nudges, identity = _NUDGE * np.eye(p)[:, :, None, None], np.eye(p)
+
+    def log_masses(theta: np.ndarray, edges: np.ndarray) -> np.ndarray:
+        below = family.cdf(theta, edges)
+        masses = np.ones((*below.shape[:-1], len(counts)))
+        masses[..., :-1] = below
+        masses[..., 1:] -= below
+        return np.log(np.fmax(masses, TINY))
 
     theta = np.array([np.broadcast_to(value, d) for value in start])[:, :, None]
-    mass, damping, nudge = masses(theta), np.full(d, 1e-3), 1e-5
+    current, damping, active = log_masses(theta, edges), np.full(d, 1e-3), np.arange(d)
     for _ in range(FIT_STEPS):
-        nudged = theta[:, None] + nudge * np.eye(p)[:, :, None, None]
-        slopes = np.nan_to_num((np.log(masses(nudged)) - np.log(mass)) / nudge)  # (p, d, bins)
-        information = np.einsum("pdb,qdb,b->dpq", slopes, slopes, shares)
-        information += (damping + 1e-9 * np.trace(information.T))[:, None, None] * np.eye(p)
-        step = np.linalg.solve(information, (slopes @ shares).T[:, :, None])
-        trial = theta + np.clip(step, -1.5, 1.5).transpose(1, 0, 2)
-        trial_mass = masses(trial)
-        gain = (np.log(trial_mass) - np.log(mass)) @ shares
-        better = gain > 0
-        theta[:, better], mass[better] = trial[:, better], trial_mass[better]
-        damping = np.where(better, damping / 10, damping * 10 + 1e-4)
-        if np.abs(gain).max() < 1e-6:
+        own, own_edges, before = theta[:, active], edges[active], current[active]
+        slopes = ((log_masses(own[:, None] + nudges, own_edges) - before) / _NUDGE).swapaxes(0, 1)
+        information, gradient = (slopes * counts) @ slopes.mT, slopes @ counts
+        ridge = damping[active] * counts.sum() + 1e-9 * information.trace(0, 1, 2)
+        step = np.linalg.solve(information + ridge[:, None, None] * identity, gradient[:, :, None])
+        trial = own + step.clip(-1.5, 1.5).swapaxes(0, 1)
+        after = log_masses(trial, own_edges)
+        better = (after - before) @ counts > 0
+        theta[:, active[better]], current[active[better]] = trial[:, better], after[better]
+        damping[active] = np.where(better, damping[active] / 10, damping[active] * 10 + 1e-4)
+        foreseen = (step[:, :, 0] * gradient).sum(axis=1) / 2
+        deficit = to_beat[active] - current[active] @ counts
+        active = active[(foreseen > TOLERANCE) & (foreseen * _STEPS_AHEAD > deficit)]
+        if not len(active):
             break
-    return theta
+    return theta, current @ counts

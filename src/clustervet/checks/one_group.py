@@ -1,16 +1,17 @@
-"""The rival of every clustering: one population, as flexible as one population can be.
+"""The null model of every clustering: one population, as flexible as one population can be.
 
 Each column has its own single-peaked margin, and a Student-t copula joins them. So skew, bounds,
 heavy tails and correlation are all explained without a second group, and so is one bend.
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from clustervet.checks.margins import fit_margins
+from clustervet.checks.margins import Margins, fit_margins
 
 BEND_PARAMETERS = 3  # two coefficients, and the choice of columns
 DEGREES = (np.inf, 30.0, 15.0, 8.0, 5.0, 3.0, 2.0)
@@ -62,16 +63,20 @@ class OneGroup:
 
 def fit_one_group(X: np.ndarray) -> OneGroup:
     """Fit to `X`: (n, d), standardised, complete, and free of ties."""
-    straight = _fit_straight(X)
+    columns = np.arange(X.shape[1])
     if not (bend := _strongest_bend(X)):
-        return straight
-    bent = _fit_straight(X - bend.offsets(X))
+        return _fit_straight(X, fit_margins(X))
+    sheared = X - bend.offsets(X)
+    margins = fit_margins(np.column_stack([X, sheared[:, bend.column]]))
+    straight = _fit_straight(X, margins.take(columns))
+    columns[bend.column] = len(columns)
+    bent = _fit_straight(sheared, margins.take(columns))
     bent = replace(bent, n_parameters=bent.n_parameters + BEND_PARAMETERS, bend=bend)
     return min(straight, bent, key=lambda fit: fit.bic)
 
 
 def _strongest_bend(X: np.ndarray) -> Bend | None:
-    """The square of one column that best predicts another, given the rest, if it pays."""
+    """The square of one column that best predicts another, given the rest, if BIC keeps it."""
     n, d = X.shape
     if d < 2 or n < 10 * d:
         return None
@@ -91,12 +96,12 @@ def _strongest_bend(X: np.ndarray) -> Bend | None:
     return Bend(column, along, np.array([curvature, slope, 0.0]))
 
 
-def _fit_straight(X: np.ndarray) -> OneGroup:
+def _fit_straight(X: np.ndarray, margins: Margins) -> OneGroup:
     n, d = X.shape
-    margins = fit_margins(X)
+    scores = np.ascontiguousarray(margins.scores.T)
     best = None
     for dof in DEGREES if d > 1 else DEGREES[:1]:
-        correlation, copula = _fit_copula(margins.scores, dof)
+        correlation, copula = _fit_copula(scores, dof)
         if best is not None and copula.sum() < best[0].sum():
             break
         best = copula, correlation, dof
@@ -107,9 +112,9 @@ def _fit_straight(X: np.ndarray) -> OneGroup:
     if copula.sum() < 0.5 * np.log(n) * pairs:
         copula, correlation, dof, pairs = np.zeros(n), np.eye(d), np.inf, 0
     return OneGroup(
-        log_density=margins.log_density + copula,
-        n_parameters=margins.n_parameters + pairs + bool(np.isfinite(dof)),
-        scores=margins.scores,
+        log_density=margins.log_density.sum(axis=0) + copula,
+        n_parameters=int(margins.n_parameters.sum()) + pairs + bool(np.isfinite(dof)),
+        scores=scores,
         correlation=correlation,
         dof=dof,
         sorted_columns=np.sort(X, axis=0),
@@ -134,9 +139,13 @@ def _restretch(scores: np.ndarray, dof: float) -> np.ndarray:
     """Normal scores as Student-t values of the same rank, through a table: the inverse is slow."""
     if np.isinf(dof):
         return scores
+    return np.sign(scores) * np.sinh(np.interp(np.abs(scores), *_quantile_table(dof)))
+
+
+@cache
+def _quantile_table(dof: float) -> tuple[np.ndarray, np.ndarray]:
     grid = np.linspace(0, 6, 241)
-    table = np.arcsinh(-special.stdtrit(dof, special.ndtr(-grid)))
-    return np.sign(scores) * np.sinh(np.interp(np.abs(scores), grid, table))
+    return grid, np.arcsinh(-special.stdtrit(dof, special.ndtr(-grid)))
 
 
 def _log_t(distances: np.ndarray, d: int, dof: float) -> np.ndarray:
