@@ -16,7 +16,7 @@ _HOMES = {
     "StudentMixture": "estimators.student",
     "check": "api.check",
     "compare_mixtures": "checks.comparison",
-    "load": "selection.saving",
+    "load": "api.clustering",
     "open_table": "tables.opening",
     "predictive_check": "checks.predictive",
     "select": "api.select",
@@ -27,6 +27,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from clustervet import metrics
     from clustervet.api.check import check
+    from clustervet.api.clustering import load
     from clustervet.api.result import Selection
     from clustervet.api.select import select
     from clustervet.checks.comparison import compare_mixtures
@@ -39,7 +40,6 @@ if TYPE_CHECKING:
     from clustervet.estimators.student import StudentMixture
     from clustervet.rows.parts import use_scheduler
     from clustervet.selection.familiarity import DriftWarning
-    from clustervet.selection.saving import load
     from clustervet.tables.opening import open_table
 
 __all__ = [

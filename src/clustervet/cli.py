@@ -19,6 +19,7 @@ from clustervet.report.console import progress_display, show_summary, show_topic
 from clustervet.version import __version__
 
 if TYPE_CHECKING:
+    from clustervet.api.clustering import Clustering
     from clustervet.api.result import Selection
     from clustervet.tables.table import Table
 
@@ -69,7 +70,7 @@ class Reading:
     scheduler: str | None = None
 
     @contextmanager
-    def open(self, files: list[str]) -> Iterator["Table"]:
+    def open(self, files: list[str], model: "Clustering | None" = None) -> Iterator["Table"]:
         from clustervet.rows.parts import use_scheduler
         from clustervet.tables.opening import open_table
 
@@ -78,7 +79,7 @@ class Reading:
         data = files[0] if len(files) == 1 else [Path(file) for file in files]
         try:
             with use_scheduler(options.pop("scheduler")):
-                yield open_table(data, **options)
+                yield (model.open if model else open_table)(data, **options)
         except Exception as error:
             if not type(error).__module__.startswith("distributed."):  # they share no base class
                 raise
@@ -206,13 +207,12 @@ def assign(
     out
         Write to this file instead: a .csv or a .parquet.
     """
+    from clustervet.api.clustering import load
     from clustervet.phrasing import counted
-    from clustervet.selection.saving import load
 
     with progress_display():
         clustering = load(model)
-        with reading.open(file) as opened:
-            table = clustering.open(opened)
+        with reading.open(file, clustering) as table:
             drift = clustering.drift(table)
             unfamiliar = clustering.stream_assignments(table, out or sys.stdout.buffer)
     sys.stdout.flush()
@@ -294,7 +294,7 @@ def _run(
         progress("Reading the table")
         with reading.open(file) as table:
             from clustervet.api.outputs import output_paths
-            from clustervet.selection.saving import result_json
+            from clustervet.report.record import result_json
 
             folder = output.out or _default_folder(file[0] if len(file) == 1 else "")
             output_paths(folder, output.parquet, table.paths)  # refuse now, not after the work
@@ -303,9 +303,9 @@ def _run(
             progress("Writing the results")
             paths = found.write(folder, output.parquet)
     if output.json:
-        sys.stdout.write(result_json(found))
+        sys.stdout.write(result_json(found.summarise()))
     else:
-        show_summary(found, paths["report"])
+        show_summary(found.summarise(), paths["report"])
 
 
 def _parse_k(text: str | None) -> int | tuple[int, int] | None:

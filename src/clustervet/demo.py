@@ -149,7 +149,6 @@ def demo_page(lesson: Lesson) -> str:
         rows_figure=partial(_rows_figure, lesson.found),
         likelihood_figure=partial(_likelihood_figure, lesson.log_likelihoods),
         weights_figure=lambda fit: figures.weights_figure(sorted(fit.weights_, reverse=True)),
-        drawings=figures.drawings,
         check_drawings=figures.check_drawings,
     )
 

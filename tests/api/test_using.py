@@ -105,7 +105,7 @@ def nudge(record):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda record: record.update(format_version=2), "newer"),
+        (lambda record: record.update(format_version=3), "newer"),
         (lambda record: record.update(format="clustervet-result"), "in model.json"),
         (lambda record: record.pop("model"), "damaged"),
         (lambda record: record.pop("checksum"), "damaged"),

@@ -110,7 +110,7 @@ def test_a_second_run_replaces_the_first_whole_or_not_at_all(run, tmp_path, monk
     run("select", "shop.csv", "--out", "out", "--parquet")
     before = contents(tmp_path / "out")
 
-    def full_disk(found, path):
+    def full_disk(table, labelling, names, path):
         path.write_text("half")
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 

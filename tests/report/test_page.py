@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 import clustervet as cv
 from clustervet.demo import demo_page, work_through
 from clustervet.report.figures import score_figure
-from clustervet.report.terminal import summary
+from clustervet.report.terminal import summary_text
 
 HEADERS = ["<script>", "[red]", "$x$", 'a";--']
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -101,7 +101,9 @@ def test_the_page_is_small_offline_and_leads_with_the_verdict(case):
     assert f"clustervet {cv.__version__} (seed 0)" in text
     assert not re.search(r"\b(nan|None)\b", re.sub(r"<[^>]*>", " ", text[text.index("<main>") :]))
     for width in (80, 100):
-        lines = summary(found, width, closing=[("Report", "report.html")]).splitlines()
+        lines = summary_text(
+            found.summarise(), width, closing=[("Report", "report.html")]
+        ).splitlines()
         assert len(lines) <= 23
         assert max(map(len, lines)) <= width
     json.dumps(found.to_dict(), allow_nan=False)

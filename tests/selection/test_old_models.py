@@ -1,5 +1,6 @@
 """Model files of every format version open, and assign rows as they did when they were written."""
 
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -26,3 +27,25 @@ def test_version_1(kind):
     assert KINDS[kind](loaded.model)
     now = loaded.assign(then)
     pd.testing.assert_frame_equal(now, then[list(now)], atol=1e-4, check_dtype=False)
+
+
+def is_within(then, now):
+    """Whether every key and value of `then` is in `now`, at any depth."""
+    if isinstance(then, dict):
+        return all(key in now and is_within(value, now[key]) for key, value in then.items())
+    if isinstance(then, list):
+        return len(then) == len(now) and all(map(is_within, then, now))
+    return then == now
+
+
+@pytest.mark.filterwarnings("ignore::clustervet.selection.familiarity.DriftWarning")
+@pytest.mark.parametrize("kind", KINDS)
+def test_version_1_is_migrated_whole_and_no_confidence_is_made_up(kind, tmp_path):
+    path, rows = FOLDER / f"{kind}.json", FOLDER / f"{kind}.csv"
+    loaded = cv.load(path)
+    assert (loaded.confidence, loaded.plausible_k) == (None, [loaded.k])
+    then, now = (json.loads(each.read_text()) for each in (path, loaded.save(tmp_path)))
+    assert now["format_version"] == 2
+    for key in then.keys() - {"format_version", "clustervet_version", "checksum"}:
+        assert is_within(then[key], now[key]), key
+    pd.testing.assert_frame_equal(cv.load(tmp_path).assign(rows), loaded.assign(rows))

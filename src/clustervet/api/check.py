@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from clustervet.api.given import estimator_stability, given_labels
+from clustervet.api.request import Scale, open_request
 from clustervet.api.result import Selection, build_selection
 from clustervet.api.select import offer
 from clustervet.checks.stability import cross_table
@@ -27,7 +28,6 @@ from clustervet.rows.pool import one_blas_thread
 from clustervet.selection.following import following, mixture_of
 from clustervet.selection.labelling import rows_of_rare_groups
 from clustervet.selection.model import Model
-from clustervet.tables.opening import open_table
 
 _SAME = 0.99  # of rows, for another answer not to be worth offering
 
@@ -39,6 +39,9 @@ def check(
     *,
     columns: Any = None,
     exclude: Any = None,
+    scale: Scale = "auto",
+    outcomes: Any = None,
+    show: Any = None,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Selection:
@@ -51,12 +54,13 @@ def check(
     labels
         One label a row, as numbers or text, with -1 or a missing value for noise; or the name of
         the column that holds them; or a scikit-learn clusterer, whose stability is measured too.
-    columns, exclude, seed, progress
+    columns, exclude, scale, outcomes, show, seed, progress
         As for `select`.
     """
-    tell, table = progress or (lambda stage: None), open_table(data)
+    request = open_request(data, exclude, outcomes, show, scale)
+    tell, table = progress or (lambda stage: None), request.table
     tell("Preparing the columns")
-    given = given_labels(table, labels, columns, exclude, seed)
+    given = given_labels(table, labels, columns, request.exclude, seed)
     k, sizes = len(given.names), np.bincount(given.codes + 1)[1:]
     rare = rows_of_rare_groups(given.codes, sizes * SEARCH_ROWS // table.n_rows, sizes)
     inquiry = open_inquiry(table, columns, given.exclude, seed, wanted=rare)
@@ -107,6 +111,8 @@ def check(
         labels=given.codes,
         group_names=given.names,
         label_column=table.find(labels) if isinstance(labels, str) else None,
+        outcomes=request.outcomes,
+        show=request.show,
     )
 
 

@@ -2,19 +2,25 @@
 
 import os
 import warnings
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from clustervet.decision.records import Evidence, Structure
+from clustervet.api.deferred import Deferred
+from clustervet.decision.records import Confidence, Evidence, Structure
 from clustervet.errors import InputError
 from clustervet.phrasing import counted, listed
+from clustervet.report import verdicts
 from clustervet.rows.base import Block, Rows
 from clustervet.selection.familiarity import Drift, DriftWarning, Familiarity
+from clustervet.selection.labelling import sample_size
 from clustervet.selection.model import Model
+from clustervet.selection.saving import SavedModel, model_json, model_path, read_model
 from clustervet.tables import atomic
 from clustervet.tables.opening import open_table
 from clustervet.tables.table import Table
@@ -22,27 +28,20 @@ from clustervet.tables.table import Table
 if TYPE_CHECKING:
     import pandas as pd
 
-_SAMPLE_ROWS = 20_000
-_SAMPLE_CELLS = 2_000_000
 
-
-def sample_size(n_columns: int) -> int:
-    """How many rows are enough to describe a table, or to tell that it has drifted."""
-    return min(_SAMPLE_ROWS, _SAMPLE_CELLS // n_columns)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Clustering:
     """`load` returns one. The result of `select` or `check` is one, and knows its rows too."""
 
     model: Model
-    evidence: Evidence
-    columns: list[str]  # those that the model uses, in its order
     table_columns: list[str]  # all those of the fitted table, to match new ones that lack names
-    group_names: list[str]  # "0", "1", ..., or the labels that were given to `check`
-    familiarity: Familiarity
+    group_names: list[str]  # "0", "1", ..., the labels given to `check`, or those from `rename`
     seed: int
     missing: list[float]  # numbers that stood for a missing cell, and will in new rows
+    _settled: Evidence  # the part of the evidence that the decision itself made
+    _evidence: Deferred[Evidence]
+    _familiarity: Deferred[Familiarity]
+    _names: Deferred[list[str]]
 
     @property
     def k(self) -> int:
@@ -51,21 +50,54 @@ class Clustering:
 
     @property
     def structure(self) -> Structure:
-        return self.evidence.structure
+        return self._settled.structure
 
     @property
-    def is_imposed(self) -> bool:
-        """Whether the user settled the number of groups, and not the data."""
-        return self.evidence.settled_by != "data"
+    def confidence(self) -> Confidence | None:
+        """How sure the answer is. A model that was saved in format version 1 has None."""
+        return self._settled.confidence
+
+    @property
+    def plausible_k(self) -> list[int]:
+        """The numbers of groups that the table may well hold, in order, with `k` among them."""
+        return sorted({self.k, *self._settled.plausible_k})
 
     @property
     def verdict(self) -> str:
         """The answer in a few words."""
-        if self.structure != "none":
-            return f"{counted(self.k, 'group')}, {self.structure}"
-        if self.k == 1:
-            return "1 group, as asked" if self.is_imposed else "1 group: no clusters found"
-        return f"{self.k} groups, but no real structure"
+        return verdicts.verdict(self.k, self._settled)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that the model uses, in its order."""
+        return self.model.schema.names
+
+    @property
+    def names(self) -> list[str]:
+        """What to call each group: your own name for it, or else a few words from its traits."""
+        return list(self._names())
+
+    @property
+    def evidence(self) -> Evidence:
+        """All that is behind the answer. Its checks run when it is first asked for."""
+        return self._evidence()
+
+    @property
+    def familiarity(self) -> Familiarity:
+        return self._familiarity()
+
+    def rename(self, names: Mapping[Any, str] | Sequence[str]) -> Self:
+        """Name some groups, as in `{0: "Bargain hunters"}`, or all of them by a list.
+
+        It changes this result, and returns it. From then on the `cluster` column shows the names.
+        """
+        changes = _name_changes(names, self.group_names)
+        group_names = [changes.get(label, name) for label, name in enumerate(self.group_names)]
+        if len({*group_names, "-1"}) <= self.k:
+            raise InputError("Each group needs a name of its own, and -1 means no group.")
+        self._names = Deferred.of([changes.get(g, name) for g, name in enumerate(self.names)])
+        self.group_names = group_names
+        return self
 
     @property
     def candidates(self) -> "pd.DataFrame":
@@ -134,9 +166,21 @@ class Clustering:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the model as JSON, for `load`. Given a folder, it writes model.json there."""
-        from clustervet.selection.saving import model_json, model_path
+        return atomic.write_marked(model_path(path), self.model_text(), atomic.MODEL_MARK)
 
-        return atomic.write_marked(model_path(path), model_json(self), atomic.MODEL_MARK)
+    def model_text(self) -> str:
+        """The text that `save` writes."""
+        saved = SavedModel(
+            model=self.model,
+            evidence=self.evidence,
+            familiarity=self.familiarity,
+            table_columns=self.table_columns,
+            group_names=self.group_names,
+            names=self.names,
+            seed=self.seed,
+            missing=self.missing,
+        )
+        return model_json(saved)
 
     def __repr__(self) -> str:
         return f"<Clustering: {self.verdict}, on {listed(self.columns)}>"
@@ -154,6 +198,45 @@ class Clustering:
     def _warn_of_drift(self, rows: Rows) -> None:
         if drift := self._drift(rows):
             warnings.warn(str(drift), DriftWarning, stacklevel=3)
+
+
+def load(path: str | os.PathLike[str]) -> Clustering:
+    """Read a model that `save` or the command line wrote: model.json, or the folder that has it."""
+    saved = read_model(path)
+    return Clustering(
+        model=saved.model,
+        table_columns=saved.table_columns,
+        group_names=saved.group_names,
+        seed=saved.seed,
+        missing=saved.missing,
+        _settled=saved.evidence,
+        _evidence=Deferred.of(saved.evidence),
+        _familiarity=Deferred.of(saved.familiarity),
+        _names=Deferred.of(saved.names),
+    )
+
+
+def _name_changes(names: Mapping[Any, str] | Sequence[str], current: list[str]) -> dict[int, str]:
+    """The new name for each label that gets one."""
+    if hasattr(names, "items"):
+        changes = {_label_of(group, current): name for group, name in names.items()}
+    elif isinstance(names, str) or not isinstance(names, Sized) or len(names) != len(current):
+        raise InputError(f"Give one name for each of the {counted(len(current), 'group')}.")
+    else:
+        changes = dict(enumerate(names))
+    if not all(isinstance(name, str) and name.strip() for name in changes.values()):
+        raise InputError("A group's name must be text, and not empty.")
+    return {label: str(name) for label, name in changes.items()}
+
+
+def _label_of(group: Any, current: list[str]) -> int:
+    """A group goes by its name, or by its label unless its name is some other number."""
+    if str(group) in current:
+        return current.index(str(group))
+    label = int(group) if isinstance(group, Integral) else -1
+    if 0 <= label < len(current) and not current[label].isdecimal():
+        return label
+    raise InputError(f"There is no group {group!r}: choose from {listed(current, 12)}.")
 
 
 def shown_labels(group_names: list[str]) -> np.ndarray:

@@ -1,17 +1,18 @@
 """The four files that `select` and `check` write."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from clustervet.api.clustering import rounded, shown_labels
-from clustervet.api.result import Selection
 from clustervet.errors import InputError
 from clustervet.rows.base import Block
-from clustervet.selection.saving import model_json, result_json
+from clustervet.selection.labelling import Labelling
 from clustervet.tables import atomic
+from clustervet.tables.table import Table
 from clustervet.tables.writing import write_assignments
 
 _ADDED = ("cluster", "probability")
@@ -42,20 +43,22 @@ def output_paths(folder: Path, parquet: bool, inputs: Sequence[Path]) -> dict[st
     return paths
 
 
-def write_outputs(found: Selection, folder: Path, parquet: bool = False) -> dict[str, Path]:
-    """Write all four, or leave the folder as it was."""
-    paths = output_paths(folder, parquet, found.table.paths)
+def write_outputs(
+    folder: Path,
+    parquet: bool,
+    table: Table,
+    labelling: Labelling,
+    group_names: list[str],
+    texts: Mapping[str, Callable[[], str]],
+) -> dict[str, Path]:
+    """Write all four, or leave the folder as it was. `texts` make all but the assignments."""
+    paths = output_paths(folder, parquet, table.paths)
     other_format = _assignments_path(folder, not parquet)
     outdated = _is_earlier_assignments(other_format)
-    outdated = outdated and not atomic.is_among(other_format, found.table.paths)
-    atomic.write_together(
-        {
-            paths["report"]: atomic.text_writer(found.to_html()),
-            paths["model"]: atomic.text_writer(model_json(found)),
-            paths["assignments"]: lambda path: _write_assignments(found, path),
-            paths["result"]: atomic.text_writer(result_json(found)),
-        }
-    )
+    outdated = outdated and not atomic.is_among(other_format, table.paths)
+    assignments = partial(_write_assignments, table, labelling, group_names)
+    writers = {paths[name]: atomic.text_writer(make()) for name, make in texts.items()}
+    atomic.write_together({paths["assignments"]: assignments, **writers})
     if outdated:  # its labels would pass for the new model's
         other_format.unlink()
     return paths
@@ -71,12 +74,14 @@ def _is_earlier_assignments(path: Path) -> bool:
     return beside and atomic.ends_with_columns(path, _ADDED)
 
 
-def _write_assignments(found: Selection, path: Path) -> None:
-    shown = shown_labels(found.group_names)
+def _write_assignments(
+    table: Table, labelling: Labelling, group_names: list[str], path: Path
+) -> None:
+    shown = shown_labels(group_names)
 
     def added(block: Block) -> dict[str, np.ndarray]:
         span = slice(block.start, block.start + len(block.values))
-        columns = shown[found.labels[span]], rounded(found.probability[span])
+        columns = shown[labelling.labels[span]], rounded(labelling.probability[span])
         return dict(zip(_ADDED, columns, strict=True))
 
-    write_assignments(found.table, path, added)
+    write_assignments(table, path, added)

@@ -1,21 +1,28 @@
-"""The result of `select` and `check`: a clustering, with the rows that it was found in."""
+"""The result of `select`, `segment` and `check`: a clustering, with the rows it was found in."""
 
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from clustervet.api.clustering import Clustering
-from clustervet.decision.records import Evidence, GroupCheck, Reason
+from clustervet.api.deferred import Deferred
+from clustervet.api.outputs import write_outputs
+from clustervet.api.request import is_borrowed
+from clustervet.decision.records import Evidence, GroupCheck
 from clustervet.errors import InputError
 from clustervet.explain.crosstabs import CrossTab, cross_tabulate
 from clustervet.explain.plane import Plane, flatten
-from clustervet.explain.profiles import Profiles, profile_groups
-from clustervet.phrasing import counted, listed
+from clustervet.explain.profiles import Profiles, profile_groups, typical_rows
+from clustervet.phrasing import listed
+from clustervet.report import wording
+from clustervet.report.record import result_json, result_record
+from clustervet.report.summary import Exhibits, OtherAnswer, Summary, TypicalRow
+from clustervet.report.terminal import summary_text
 from clustervet.selection.familiarity import Familiarity
 from clustervet.selection.labelling import Labelling, Sample, label_rows
 from clustervet.selection.model import Model
@@ -28,19 +35,24 @@ if TYPE_CHECKING:
 
 Offer = tuple[Model, str, Callable[[], Evidence]]  # a model, why it is defensible, how to vet it
 
-_RECOMMENDED = "It is the recommended answer."
+_TYPICAL_COLUMNS = 6
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Selection(Clustering):
     """How many groups a table holds, which row is in which, and the evidence."""
 
     table: Table
     roles: list[ColumnRole]  # one for each column of the table: used or not, and why
     labelling: Labelling
-    offers: Sequence[Offer] = ()
-    labels_given: bool = False  # by the user, to `check`
-    label_column: str | None = None  # the column that held them
+    given_names: list[str] | None  # the labels that the user gave to `check`
+    label_columns: list[str]  # that held them
+    outcome_columns: list[str]
+    shown_columns: list[str]  # whose cells the report may quote
+    _cells: Deferred[Table]  # the sample with all its columns, used or not
+    _profiles: Deferred[Profiles]
+    _offers: Sequence[Offer]
+    _is_taken: bool = False  # whether it is an alternative, whose one offer leads back
 
     @property
     def labels(self) -> np.ndarray:
@@ -58,31 +70,29 @@ class Selection(Clustering):
 
     @property
     def noise_rows(self) -> int:
-        """Rows that have numbers, but belong to no group."""
+        """Rows that have values, but belong to no group."""
         return len(self.labels) - int(self.sizes.sum()) - self.labelling.unusable_rows
 
     @cached_property
     def alternatives(self) -> list["Alternative"]:
         """Other defensible answers."""
-        return [Alternative(self, *offer) for offer in self.offers]
+        return [Alternative(self, *offer) for offer in self._offers]
 
     @property
     def notes(self) -> list[str]:
         """What was skipped, counted as missing or left unlabelled."""
-        notes = cautions(self.roles) + self.table.notes
-        if empty := self.labelling.unusable_rows:
-            notes.append(f"{counted(empty, 'row')} had no number to go by, and got the label -1.")
-        return notes
+        unusable = wording.on_unusable_rows(self.labelling.unusable_rows)
+        return cautions(self.roles) + self.table.notes + unusable
 
     @cached_property
     def sample(self) -> Sample:
         """The rows behind the profiles and the map: all usable ones, unless the table is large."""
         return self.labelling.sample.usable()
 
-    @cached_property
+    @property
     def profiles(self) -> Profiles:
         """Each group in the original units, and what sets it apart."""
-        return profile_groups(self.sample.values, self.sample.labels, self.k, self.columns)
+        return self._profiles()
 
     @cached_property
     def plane(self) -> Plane:
@@ -95,67 +105,115 @@ class Selection(Clustering):
         return self.model.embed(self.sample.values)
 
     @cached_property
-    def sampled_cells(self) -> Table:
-        """The sample with all its columns, used or not."""
-        return self.table.take(self.sample.positions)
-
-    @cached_property
     def crosstabs(self) -> list[CrossTab]:
         """The groups against each category that was set aside."""
-        roles = [r for r in self.roles if r.kind == "category" and r.name != self.label_column]
+        roles = [r for r in self.roles if r.kind == "category" and r.name not in self.label_columns]
         if self.k == 1 or all(role.used for role in roles):
             return []
-        return cross_tabulate(self.sampled_cells, self.sample.labels, self.k, roles)
+        return cross_tabulate(self._cells(), self.sample.labels, self.k, roles)
 
     def group_check(self, label: int) -> GroupCheck:
-        """One group's stability, silhouette and nearest neighbour, where they were measured."""
-        return next((c for c in self.evidence.groups if c.label == label), GroupCheck(label))
+        """One group's verdict, stability, silhouette and neighbour, where they were measured."""
+        return self.summarise().group_check(label)
+
+    def summarise(self) -> Summary:
+        """The record that the printed summary, the report and result.json are made from."""
+        return Summary(
+            source=self.table.name,
+            seed=self.seed,
+            evidence=self.evidence,
+            labels_given=self.given_names is not None,
+            rows=len(self.labels),
+            noise_rows=self.noise_rows,
+            unusable_rows=self.labelling.unusable_rows,
+            described_rows=len(self.labelling.sample.positions),
+            roles=self.roles,
+            columns=self.columns,
+            notes=self.notes,
+            group_names=self.group_names,
+            sizes=self.sizes,
+            profiles=self.profiles,
+            crosstabs=self.crosstabs,
+            alternatives=[OtherAnswer(each.k, each.reason) for each in self.alternatives],
+        )
+
+    @cached_property
+    def exhibits(self) -> Exhibits:
+        """The rows that figures and pages show."""
+        sample = self.sample
+        missing = np.isnan(sample.values).sum(axis=1)
+        count = 3 if self.k <= _TYPICAL_COLUMNS else 1
+        chosen = typical_rows(self.embedded, sample.labels, missing, self.k, count)
+        telling = [self.columns[i] for i in sorted(self.profiles.telling_columns(_TYPICAL_COLUMNS))]
+        headings = list(dict.fromkeys(self.shown_columns + telling))
+        places = np.unique(np.concatenate(chosen))
+        table = self._cells().take(places) if len(places) else None
+        texts = zip(*map(table.text, headings), strict=True) if table else ()
+        cells = dict(zip(places, texts, strict=True))
+        typical = [
+            TypicalRow(group, sample.positions[place] + 1, list(cells[place]))
+            for group, members in enumerate(chosen)
+            for place in members
+        ]
+        return Exhibits(self.plane, sample.labels, headings, typical)
+
+    # Matplotlib and Jinja are slow to import, so the methods that draw import them.
 
     def plot(self, name: str = "map") -> "Figure":
         """One figure of the report, as a matplotlib object. `figures` has them all."""
-        from clustervet.report.figures import drawings
-
-        draw = drawings(self)
+        draw = self._drawings()
         if name not in draw:
             raise InputError(f"There is no figure {name!r}: choose from {listed([*draw], 20)}.")
         return draw[name]()
 
     def figures(self) -> dict[str, "Figure"]:
         """Every figure of the report, by name."""
-        from clustervet.report.figures import drawings
-
-        return {name: draw() for name, draw in drawings(self).items()}
+        return {name: draw() for name, draw in self._drawings().items()}
 
     def to_dict(self) -> dict[str, Any]:
         """What result.json holds."""
-        from clustervet.selection.saving import result_record
-
-        return result_record(self)
+        return result_record(self.summarise())
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """The report as one offline page, which is also written to `path` if one is given."""
         from clustervet.report.page import report_page
 
-        page = report_page(self)
+        page = report_page(self.summarise(), self.exhibits)
         if path is not None:
             atomic.write_marked(path, page, atomic.REPORT_MARK)
         return page
 
     def write(self, folder: str | os.PathLike[str], parquet: bool = False) -> dict[str, Path]:
         """Write the command line's four outputs, all or none, and return their paths."""
-        from clustervet.api.outputs import write_outputs
-
-        return write_outputs(self, Path(folder), parquet)
+        texts: dict[str, Callable[[], str]] = {
+            "report": self.to_html,
+            "model": self.model_text,
+            "result": lambda: result_json(self.summarise()),
+        }
+        table = self._unchanged_table()
+        return write_outputs(Path(folder), parquet, table, self.labelling, self.group_names, texts)
 
     def __repr__(self) -> str:
-        from clustervet.report.terminal import summary
-
-        return summary(self)
+        return summary_text(self.summarise())
 
     def _repr_html_(self) -> str:
         from clustervet.report.page import notebook_view
 
-        return notebook_view(self)
+        return notebook_view(self.summarise(), self.exhibits)
+
+    def _drawings(self) -> dict[str, Callable[[], "Figure"]]:
+        from clustervet.report.figures import drawings
+
+        return drawings(self.summarise(), self.exhibits)
+
+    def _unchanged_table(self) -> Table:
+        """The table, for work on all its rows. One that was too large to copy may have changed."""
+        if is_borrowed(self.table):
+            then = self.labelling.sample
+            now = self.table.take(then.positions).read(self.model.schema)
+            if not np.array_equal(now.sample(now.n_rows, 0).values, then.values, equal_nan=True):
+                raise InputError("The table has changed since its groups were found: run again.")
+        return self.table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -173,31 +231,34 @@ class Alternative:
 
     @cached_property
     def labels(self) -> np.ndarray:
-        found = self.recommended
-        return label_rows(
-            found.table.read(self.model.schema), self.model, self.k, found.seed
-        ).labels
+        rows = self.recommended._unchanged_table().read(self.model.schema)
+        return label_rows(rows, self.model, self.k, self.recommended.seed).labels
 
     def take(self) -> Selection:
         """This answer as a full result, vetted like the recommended one."""
-        found = self.recommended
-        back = (found.model, _RECOMMENDED, lambda: found.evidence)
-        # The other alternatives are told in terms of its groups, so only it is offered.
-        evidence = self.vet()
-        if self.reason != _RECOMMENDED:
-            request = Reason("Request", "This alternative was taken on request.")
-            evidence = replace(evidence, reasons=[request, *evidence.reasons], settled_by="request")
-        return build_selection(
-            found.table, found.roles, self.model, evidence, seed=found.seed, alternatives=[back]
+        found, evidence = self.recommended, Deferred(self.vet)()
+        if not found._is_taken:
+            reasons = [wording.TAKEN, *evidence.reasons]
+            evidence = replace(evidence, reasons=reasons, settled_by="request")
+        taken = build_selection(
+            found._unchanged_table(),
+            found.roles,
+            self.model,
+            evidence,
+            seed=found.seed,
+            # The other alternatives are told in terms of its groups, so only it is offered.
+            alternatives=[(found.model, wording.RECOMMENDED, found._evidence)],
+            outcomes=found.outcome_columns,
+            show=found.shown_columns,
         )
+        taken._is_taken = not found._is_taken
+        return taken
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         return self.take().save(path)
 
     def __repr__(self) -> str:
-        return (
-            f"{counted(self.k, 'group')}{',' if self.reason[:1].islower() else '.'} {self.reason}"
-        )
+        return wording.other_answer(OtherAnswer(self.k, self.reason))
 
 
 def build_selection(
@@ -207,31 +268,54 @@ def build_selection(
     evidence: Evidence,
     *,
     seed: int,
+    vet: Callable[[], Evidence] | None = None,
     alternatives: Sequence[Offer] = (),
     labels: np.ndarray | None = None,
     group_names: Sequence[object] | None = None,
     label_column: str | None = None,
+    outcomes: Sequence[str] = (),
+    show: Sequence[str] = (),
 ) -> Selection:
-    """Assign all the rows of `table`, or take the `labels` given, and learn what is familiar."""
-    columns = [role.name for role in roles if role.used]
+    """Assign all the rows of `table`, or take the `labels` given.
+
+    `evidence` is what the decision settled. `vet` gives the same with its checks added, and runs
+    when those are first asked for. It must pickle, as must the alternatives' own.
+    """
     names = [str(name) for name in (range(model.k) if group_names is None else group_names)]
     labelling = label_rows(table.read(model.schema), model, len(names), seed, labels)
+    sample = labelling.sample
+    label_columns = [ranking.name for ranking in evidence.rankings]
+    label_columns += [] if label_column is None else [label_column]
+    cells = Deferred(partial(_sampled_cells, table, sample))
+    if is_borrowed(table):
+        cells()
+    profiles = Deferred(partial(_profiles, sample, len(names), model))
     return Selection(
         model=model,
-        evidence=evidence,
-        columns=columns,
         table_columns=table.names,
         group_names=names,
-        familiarity=Familiarity.learn(model, labelling.sample.values),
         seed=seed,
         missing=list(table.missing),
         table=table,
-        roles=[
-            replace(role, reason="the labels under test") if role.name == label_column else role
-            for role in roles
-        ],
+        roles=wording.with_purposes(roles, label_columns, outcomes),
         labelling=labelling,
-        offers=tuple(alternatives),
-        labels_given=labels is not None,
-        label_column=label_column,
+        given_names=None if labels is None else names,
+        label_columns=label_columns,
+        outcome_columns=list(outcomes),
+        shown_columns=list(show),
+        _settled=evidence,
+        _evidence=Deferred.of(evidence) if vet is None else Deferred(vet),
+        _familiarity=Deferred(partial(Familiarity.learn, model, sample.values)),
+        _names=Deferred.of(names),
+        _cells=cells,
+        _profiles=profiles,
+        _offers=tuple(alternatives),
     )
+
+
+def _sampled_cells(table: Table, sample: Sample) -> Table:
+    return table.take(sample.usable().positions)
+
+
+def _profiles(sample: Sample, k: int, model: Model) -> Profiles:
+    return profile_groups(sample.values, sample.labels, k, model.schema.names)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from clustervet.api.request import Scale, open_request
 from clustervet.api.result import Offer, Selection, build_selection
 from clustervet.checks.predictive import PredictiveCheck
 from clustervet.decision import candidates, nesting, refits
@@ -18,7 +19,6 @@ from clustervet.mixture.spec import MixtureSpec
 from clustervet.report.reasons import describe, describe_one_group, reasons_for
 from clustervet.rows.pool import one_blas_thread, thread_map
 from clustervet.selection.model import Model
-from clustervet.tables.opening import open_table
 
 
 @one_blas_thread()
@@ -28,6 +28,9 @@ def select(
     columns: Any = None,
     exclude: Any = None,
     k: int | range | tuple[int, int] | None = None,
+    scale: Scale = "auto",
+    outcomes: Any = None,
+    show: Any = None,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Selection:
@@ -42,6 +45,12 @@ def select(
         identifiers, dates, text, categories, constants and redundant columns are set aside.
     k
         Fix the number of groups, or bound it by a range or by a pair (low, high).
+    scale
+        "columns" scales each column by itself; "common" keeps the scale that they share.
+    outcomes
+        Columns to keep out of the fit, and to estimate in each group.
+    show
+        Columns whose cells the report quotes for typical rows, such as a title.
     seed
         The same seed gives the same result.
     progress
@@ -49,7 +58,8 @@ def select(
     """
     tell, bounds = progress or (lambda stage: None), Bounds.of(k)
     tell("Preparing the columns")
-    inquiry = open_inquiry(open_table(data), columns, exclude, seed, bounds.needed)
+    request = open_request(data, exclude, outcomes, show, scale)
+    inquiry = open_inquiry(request.table, columns, request.exclude, seed, bounds.needed)
     tell("Comparing models")
     free = inquiry.realised(decide(inquiry.study))
     held = within(free, bounds)
@@ -67,7 +77,14 @@ def select(
         evidence.preparation.append("The chosen mixture was then refitted to all the rows.")
     offers = [offer(inquiry, *each) for each in others]
     return build_selection(
-        inquiry.table, inquiry.roles, model, evidence, seed=inquiry.study.seed, alternatives=offers
+        inquiry.table,
+        inquiry.roles,
+        model,
+        evidence,
+        seed=inquiry.study.seed,
+        alternatives=offers,
+        outcomes=request.outcomes,
+        show=request.show,
     )
 
 

@@ -52,6 +52,28 @@ class Index:
 
 
 @dataclass(frozen=True)
+class Ranking:
+    """One of several labellings of the same rows."""
+
+    name: str
+    k: int
+    score: float  # expected agreement with the truth, from 0 to 1
+    structure: Structure
+    verdicts: dict[GroupVerdict, int]  # how many of its groups got each
+
+
+@dataclass(frozen=True)
+class Nesting:
+    """How the groups of one labelling divide among those of the next finer one."""
+
+    coarse: str  # the labellings' names
+    fine: str
+    coarse_groups: list[str]
+    fine_groups: list[str]
+    counts: list[list[int]]  # the rows that they share, by [coarse group][fine group]
+
+
+@dataclass(frozen=True)
 class Evidence:
     """Everything behind one answer.
 
@@ -74,8 +96,10 @@ class Evidence:
     merges: list[tuple[int, int]] = field(default_factory=list)  # pairs with no real border
     splits: list[tuple[int, int]] = field(default_factory=list)  # (group, parts that it hides)
     predictive: PredictiveCheck | None = None
-    settled_by: Literal["data", "request", "labels"] = "data"  # what fixed the number of groups
+    settled_by: Literal["data", "request", "labels", "segment"] = "data"  # what fixed K
     confidence: Confidence | None = None  # None in a model that was saved in format version 1
     plausible_k: list[int] = field(default_factory=list)
     k_probabilities: list[tuple[int, float]] = field(default_factory=list)  # by ascending K
     one_group_probability: float | None = None
+    rankings: list[Ranking] = field(default_factory=list)  # of several labellings, the best first
+    nesting: list[Nesting] = field(default_factory=list)  # of consecutive ones, by ascending K

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clustervet.api.result import Selection
+    from clustervet.report.summary import Summary
 
 _COMPILING = "Compiling for this machine. This happens once, and later runs start at once."
 _NARROWEST, _WIDEST = 40, 110
@@ -25,13 +25,13 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def show_summary(found: "Selection", report: Path) -> None:
+def show_summary(found: "Summary", report: Path) -> None:
     """The one-screen answer, on standard output."""
-    from clustervet.report.terminal import SCREEN_LINES, summary
+    from clustervet.report.terminal import SCREEN_LINES, summary_text
 
     width, height = _screen()
     closing = [("Report", str(report))]
-    _show(summary(found, width, max(height - 1, SCREEN_LINES), closing), found.verdict)
+    _show(summary_text(found, width, max(height - 1, SCREEN_LINES), closing), found.verdict)
 
 
 def show_topics(title: str, paragraphs: Sequence[tuple[str, str]]) -> None:

@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from clustervet.api.result import Selection
 from clustervet.checks.predictive import PredictiveCheck
 from clustervet.mixture.posterior import LIVE_WEIGHT
 from clustervet.report import check_figures, wording
@@ -31,6 +30,7 @@ from clustervet.report.style import (
     styled,
     two_lines,
 )
+from clustervet.report.summary import Exhibits, Summary
 from clustervet.report.wording import shorten
 
 SCORES = {
@@ -48,10 +48,10 @@ _MAP_POINTS = np.array([280, 220])  # the least size of the map's axes
 _TAG_SHIFTS = sorted(product(range(-3, 4), repeat=2), key=lambda shift: math.hypot(*shift))
 
 
-def drawings(found: Selection) -> dict[str, Callable[[], Figure]]:
+def drawings(found: Summary, exhibits: Exhibits) -> dict[str, Callable[[], Figure]]:
     """How to draw each figure that applies to this result, by name."""
     evidence = found.evidence
-    draw: dict[str, Callable[..., Any]] = {"map": functools.partial(map_figure, found)}
+    draw: dict[str, Callable[..., Any]] = {"map": functools.partial(map_figure, found, exhibits)}
     if 1 < found.k <= _MOST_GROUPS:
         draw["profiles"] = functools.partial(profile_figure, found)
     for score in SCORES:
@@ -73,10 +73,10 @@ def check_drawings(check: PredictiveCheck) -> dict[str, Callable[[], Any]]:
 
 
 @styled
-def map_figure(found: Selection) -> Figure:
+def map_figure(found: Summary, exhibits: Exhibits) -> Figure:
     """The rows, coloured by group: a histogram of one column, or else a plane."""
-    plane = found.plane
-    points, labels = plane.points[plane.shown], found.sample.labels[plane.shown]
+    plane = exhibits.plane
+    points, labels = plane.points[plane.shown], exhibits.labels[plane.shown]
     figure = new_figure(3.0 if points.shape[1] == 1 else 4.0)
     axes = figure.subplots()
     titles = ["\n".join(shorten(line, 44) for line in title) for title in plane.axes]
@@ -115,7 +115,7 @@ def scatter_groups(axes: Axes, points: np.ndarray, labels: np.ndarray) -> None:
 
 
 @styled
-def profile_figure(found: Selection) -> Figure:
+def profile_figure(found: Summary) -> Figure:
     """The middle half of each group, on the columns that tell the groups apart best."""
     profiles, shown = found.profiles, found.profiles.telling_columns(_MOST_PANELS)
     across = min(len(shown), 2)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,11 +11,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from clustervet import phrasing
-from clustervet.api.result import Selection
-from clustervet.explain.profiles import typical_rows
 from clustervet.report import wording
 from clustervet.report.figures import drawings
 from clustervet.report.style import group_style, to_svg
+from clustervet.report.summary import Exhibits, Summary
 from clustervet.report.wording import shorten
 from clustervet.version import __version__
 
@@ -30,29 +29,24 @@ _LIMITS = {
     "roles": 60,
     "candidates": 150,
 }
-_TYPICAL_COLUMNS = 6
 _GLYPHS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼", "X": "×"}
 
 
-class TypicalRow(NamedTuple):
-    group: int
-    number: int  # from 1, among the table's rows
-    cells: list[str]
-
-
-def report_page(found: Selection) -> str:
+def report_page(found: Summary, exhibits: Exhibits) -> str:
     return render(
         "report.html",
         found=found,
-        drawings=drawings(found),
-        typical=_typical_rows(found),
+        exhibits=exhibits,
+        drawings=drawings(found, exhibits),
         candidates=_leading_candidates(found.evidence.candidates),
     )
 
 
-def notebook_view(found: Selection) -> str:
+def notebook_view(found: Summary, exhibits: Exhibits) -> str:
     """The verdict, the groups and the map, as a fragment whose styles touch nothing else."""
-    return render("notebook.html", found=found, drawings=drawings(found))
+    return render(
+        "notebook.html", found=found, exhibits=exhibits, drawings=drawings(found, exhibits)
+    )
 
 
 def render(template: str, **values: Any) -> str:
@@ -69,6 +63,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "brief": _brief,
         "counted": phrasing.counted,
         "figure": phrasing.figure,
         "listed": phrasing.listed,
@@ -107,28 +102,6 @@ def _with_error(value: float | None, error: float | None) -> str:
 def _runs(items: list[int]) -> list[list[int]]:
     """`items`, in runs of even length that each fit across a page."""
     return [run.tolist() for run in np.array_split(items, math.ceil(len(items) / _ACROSS))]
-
-
-def _typical_rows(found: Selection) -> tuple[list[str], list[TypicalRow]]:
-    """The headings and the rows, as typed: an identifier if there is one, then telling columns."""
-    sample = found.sample
-    missing = np.isnan(sample.values).sum(axis=1)
-    count = 3 if found.k <= _ACROSS else 1
-    chosen = typical_rows(
-        found.embedded, sample.labels, missing, min(found.k, _LIMITS["groups"]), count
-    )
-    places = np.unique(np.concatenate(chosen))
-    if not len(places):
-        return [], []
-    names = [role.name for role in found.roles if role.kind == "identifier" and not role.used][:1]
-    names += [found.columns[i] for i in sorted(found.profiles.telling_columns(_TYPICAL_COLUMNS))]
-    table = found.table.take(sample.positions[places])
-    cells = dict(zip(places, zip(*map(table.text, names), strict=True), strict=True))
-    return names, [
-        TypicalRow(group, sample.positions[place] + 1, [_brief(text) for text in cells[place]])
-        for group, members in enumerate(chosen)
-        for place in members
-    ]
 
 
 def _brief(cell: str) -> str:

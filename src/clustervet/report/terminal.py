@@ -5,15 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from clustervet.api.result import Selection
 from clustervet.checks.predictive import PredictiveCheck
 from clustervet.phrasing import counted, listed
 from clustervet.report import wording
 from clustervet.report.console import printable
-from clustervet.tables.roles import cautions
+from clustervet.report.summary import Summary
 
 SCREEN_LINES = 23  # and one for the prompt
 _LONGEST_NAME = 36
@@ -47,8 +45,8 @@ _ECONOMIES = [
 ]
 
 
-def summary(
-    found: Selection,
+def summary_text(
+    found: Summary,
     width: int = 100,
     height: int = SCREEN_LINES,
     closing: Sequence[tuple[str, str]] = (),
@@ -83,22 +81,18 @@ def topic_lines(paragraphs: Sequence[tuple[str, str]], width: int) -> list[str]:
     return [line.replace("\N{NO-BREAK SPACE}", " ") for line in lines]
 
 
-def _paragraphs(found: Selection, detail: _Detail) -> Iterator[tuple[str, str]]:
+def _paragraphs(found: Summary, detail: _Detail) -> Iterator[tuple[str, str]]:
     evidence = found.evidence
     yield from (("Why", reason.text) for reason in evidence.reasons[: detail.reasons])
     yield from (("Advice", text) for text in wording.advice(found))
     for number, other in enumerate(found.alternatives[: detail.alternatives], 1):
-        yield "Also", str(other) if found.labels_given else f"({number}) {other}"
+        yield "Also", f"({number}) " * (not found.labels_given) + wording.other_answer(other)
     if evidence.predictive:
         yield "Check", _check(evidence.predictive, detail)
-    logged = np.count_nonzero(found.model.preparation.transform.curvature)
-    which = "" if logged == len(found.columns) else f"{logged:,} of them "
-    unskewed = f", {which}on a log scale" if logged else ""
-    yield "Used", _names(found.columns, detail) + unskewed
+    yield "Used", _names(found.columns, detail)
     if unused := _unused(found, detail):
         yield "Unused", unused
-    # The table of groups, if there is one, has told of the rows with no number.
-    notes = cautions(found.roles) + found.table.notes if found.k > 1 else found.notes
+    notes = found.notes
     if rest := notes[detail.notes :]:
         notes = [*notes[: detail.notes], f"The report has {counted(len(rest), 'more note')}."]
     if notes:
@@ -112,7 +106,7 @@ def _check(check: PredictiveCheck, detail: _Detail) -> str:
     return f"{check.summary.removesuffix('.')}, most in {where}."
 
 
-def _unused(found: Selection, detail: _Detail) -> str:
+def _unused(found: Summary, detail: _Detail) -> str:
     by_reason = defaultdict(list)
     # Reasons that a user might not guess come first, so that they are the last to be cut.
     for role in sorted(found.roles, key=lambda role: role.is_obvious):
@@ -135,7 +129,7 @@ def _names(names: Sequence[str], detail: _Detail) -> str:
     )
 
 
-def _group_table(found: Selection, width: int, detail: _Detail) -> list[str]:
+def _group_table(found: Summary, width: int, detail: _Detail) -> list[str]:
     shown = range(found.k if found.k <= detail.groups else detail.groups - 1)
     checks = [found.group_check(group) for group in shown]
     names = [_clip(printable(found.group_names[group]), _LONGEST_NAME) for group in shown]
@@ -160,7 +154,7 @@ def _group_table(found: Selection, width: int, detail: _Detail) -> list[str]:
         rest.append(f"{hidden} more groups, with {counted(found.sizes[len(shown) :].sum(), 'row')}")
     for size, which in [
         (found.noise_rows, "in no group"),
-        (found.labelling.unusable_rows, "with no number"),
+        (found.unusable_rows, "with no number"),
     ]:
         if size:
             rest.append(f"{counted(size, 'row')} {which}")
@@ -170,7 +164,7 @@ def _group_table(found: Selection, width: int, detail: _Detail) -> list[str]:
     return lines
 
 
-def _traits(found: Selection, group: int, room: int, detail: _Detail) -> str:
+def _traits(found: Summary, group: int, room: int, detail: _Detail) -> str:
     """The first trait with its figures if they fit, and as many others as fit without theirs."""
     traits = found.profiles.traits[group]
     if not traits:

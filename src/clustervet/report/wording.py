@@ -3,18 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count, islice, product
 from string import ascii_uppercase
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from clustervet.graph.merging import connect
+from clustervet.decision.records import Reason
 from clustervet.phrasing import counted, listed
+from clustervet.report.summary import OtherAnswer, Summary
+from clustervet.tables.roles import ColumnRole
 from clustervet.version import __version__
-
-if TYPE_CHECKING:
-    from clustervet.api.result import Selection
 
 _RELATION = re.compile(r" ([±=<>]) (?=[−\d])")
 _LONGEST_TAG = 3
@@ -39,12 +39,39 @@ _FAMILIES = {
 }
 
 
+TAKEN = Reason("Request", "This alternative was taken on request.")
+RECOMMENDED = "It is the recommended answer."
+
+
+def other_answer(other: OtherAnswer) -> str:
+    return f"{counted(other.k, 'group')}{',' if other.reason[:1].islower() else '.'} {other.reason}"
+
+
+def on_unusable_rows(count: int) -> list[str]:
+    return [f"{counted(count, 'row')} had no value to go by, and got the label -1."] * (count > 0)
+
+
+def with_purposes(
+    roles: Sequence[ColumnRole], labels: Sequence[str], outcomes: Sequence[str]
+) -> list[ColumnRole]:
+    """`roles`, saying what the columns of labels and of outcomes were kept apart for."""
+    purposes = dict.fromkeys(labels, "the labels under test") | dict.fromkeys(
+        outcomes, "an outcome"
+    )
+    return [
+        replace(role, reason=purposes[role.name], is_obvious=False)
+        if role.name in purposes
+        else role
+        for role in roles
+    ]
+
+
 def family(record: dict[str, Any]) -> str:
     """A candidate's family, as it is printed."""
     return _FAMILIES.get(record["family"], record["family"])
 
 
-def meaning(found: "Selection") -> str:
+def meaning(found: Summary) -> str:
     """What the verdict means, for a reader who knows no statistics."""
     if found.k == 1 and found.is_imposed:
         return "The rows were taken as one group on request. The data may still hold several."
@@ -73,12 +100,12 @@ def group_tags(names: Sequence[str]) -> list[str]:
     return list(islice(letters, len(names)))
 
 
-def extent(found: "Selection") -> str:
+def extent(found: Summary) -> str:
     used = f"{len(found.columns):,} of {counted(len(found.roles), 'column')} used"
-    return f"{counted(len(found.labels), 'row')}, {used}"
+    return f"{counted(found.rows, 'row')}, {used}"
 
 
-def columns_by_role(found: "Selection") -> dict[tuple[bool, str], list[str]]:
+def columns_by_role(found: Summary) -> dict[tuple[bool, str], list[str]]:
     """The names of the columns, by whether they are used and why. The used ones come first."""
     by_role = defaultdict(list)
     for role in sorted(found.roles, key=lambda role: not role.used):
@@ -86,10 +113,12 @@ def columns_by_role(found: "Selection") -> dict[tuple[bool, str], list[str]]:
     return by_role
 
 
-def advice(found: "Selection") -> list[str]:
+def advice(found: Summary) -> list[str]:
     """Groups that should be joined or divided."""
     names, evidence = found.group_names, found.evidence
-    sets = connect(found.k, evidence.merges)[0]
+    sets = np.arange(found.k)
+    for first, second in evidence.merges:
+        sets[sets == sets[second]] = sets[first]
     unions = sorted(np.flatnonzero(sets == each).tolist() for each in np.unique(sets))
     joins = [listed([names[g] for g in union], 8) for union in unions if len(union) > 1]
     parts = [f"{names[group]} into {size}" for group, size in evidence.splits]
@@ -103,9 +132,9 @@ def advice(found: "Selection") -> list[str]:
     ]
 
 
-def methods(found: "Selection") -> str:
+def methods(found: Summary) -> str:
     """A paragraph for a paper. It states only steps that the evidence records."""
-    evidence, rows = found.evidence, len(found.labels)
+    evidence, rows = found.evidence, found.rows
     columns = f"{counted(len(found.columns), 'variable')} ({listed(found.columns, 12)})"
     task = "We assessed a given partition of" if found.labels_given else "We clustered"
     sentences = [
@@ -113,7 +142,7 @@ def methods(found: "Selection") -> str:
         f"(seed {found.seed}).",
         *evidence.preparation,
     ]
-    if evidence.searched_rows < rows - found.labelling.unusable_rows:
+    if evidence.searched_rows < rows - found.unusable_rows:
         sentences.append(f"The analysis ran on {evidence.searched_rows:,} of the observations.")
     if evidence.candidates:
         families = list(dict.fromkeys(family(record) for record in evidence.candidates))

@@ -124,6 +124,21 @@ class Familiarity:
         ]
         return Drift([finding for finding in findings if finding])
 
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "limits": {
+                "log_density": self.limits.log_density,
+                "lowest": self.limits.lowest.tolist(),
+                "highest": self.limits.highest.tolist(),
+            },
+            "rows": self.rows,
+            "unfamiliar_share": self.unfamiliar_share,
+            "group_shares": self.group_shares.tolist(),
+            "cells": self.cells.tolist(),
+            "deciles": self.deciles.tolist(),
+            "shares_below": self.shares_below.tolist(),
+        }
+
     @classmethod
     def from_dict(cls, saved: dict[str, Any], k: int, n_columns: int) -> "Familiarity":
         def array(values: Any, *shape: int) -> np.ndarray:

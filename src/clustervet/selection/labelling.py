@@ -5,13 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clustervet.api.clustering import sample_size
 from clustervet.rows.base import Block, Rows, join_blocks, sample_positions, take_rows, usable_rows
 from clustervet.selection.model import Model
 
 # From this many rows on, labels and probabilities are stored in 6 bytes a row rather than 16.
 _COMPACT_ROWS = 5_000_000
 _FEWEST_SAMPLED = 30  # rows of each group, where it has as many
+_SAMPLE_ROWS = 20_000
+_SAMPLE_CELLS = 2_000_000
+
+
+def sample_size(n_columns: int) -> int:
+    """How many rows are enough to describe a table, or to tell that it has drifted."""
+    return min(_SAMPLE_ROWS, _SAMPLE_CELLS // n_columns)
 
 
 class Sample(NamedTuple):

@@ -1,53 +1,77 @@
-"""model.json and result.json: plain JSON, with no pickle and no row of the table."""
+"""model.json: plain JSON, with no pickle and no row of the table.
+
+Every key is spelled out here, so that renaming a class or a field cannot change the file.
+"""
 
 import hashlib
 import json
 import math
 import os
-from dataclasses import asdict, fields, is_dataclass, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from clustervet.api.clustering import Clustering
 from clustervet.checks.predictive import PredictiveCheck
-from clustervet.decision.records import Border, Evidence, GroupCheck, Index, Reason, Structure
+from clustervet.decision.records import (
+    Border,
+    Evidence,
+    GroupCheck,
+    Index,
+    Nesting,
+    Ranking,
+    Reason,
+    Structure,
+)
 from clustervet.errors import InputError
 from clustervet.selection.familiarity import Familiarity
+from clustervet.selection.migrations import FORMAT_VERSION, migrate
 from clustervet.selection.model import Model
 from clustervet.tables import atomic
 from clustervet.tables.schema import ColumnSchema, Schema
 from clustervet.version import __version__
 
-if TYPE_CHECKING:
-    from clustervet.api.result import Selection
-
-FORMAT_VERSION = 1
 _LARGEST_MODEL_BYTES = 2**29
 
+# The keys of `evidence`: those that hold plain values, and those that hold lists of records.
+_VALUES = (
+    "structure",
+    "confidence",
+    "plausible_k",
+    "one_group_probability",
+    "settled_by",
+    "description",
+    "searched_rows",
+    "preparation",
+    "candidates",
+    "pruned_weights",
+)
+_PAIRS = ("k_probabilities", "merges", "splits")
+_RECORDS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "reasons": (Reason, ("topic", "text")),
+    "borders": (Border, ("groups", "depth", "z", "kind")),
+    "groups": (
+        GroupCheck,
+        ("label", "silhouette", "nearest", "stability", "stability_baseline", "verdict"),
+    ),
+    "indices": (Index, ("name", "value", "baseline", "baseline_error", "higher_is_better")),
+    "rankings": (Ranking, ("name", "k", "score", "structure", "verdicts")),
+    "nesting": (Nesting, ("coarse", "fine", "coarse_groups", "fine_groups", "counts")),
+}
 
-def load(path: str | os.PathLike[str]) -> Clustering:
-    """Read a model that `save` or the command line wrote: model.json, or the folder that has it."""
-    path = model_path(path)
-    saved = _read_json(path)
-    kind = saved.get("format") if isinstance(saved, dict) else None
-    if kind != "clustervet-model":
-        hint = " The model is in model.json, beside it." if kind == "clustervet-result" else ""
-        raise InputError(f"{path} is not a clustervet model.{hint}")
-    version = saved.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, which is newer than the version "
-            f"{FORMAT_VERSION} that clustervet {__version__} reads. Upgrade clustervet."
-        )
-    try:
-        if saved.pop("checksum") != _checksum(saved):
-            raise ValueError("its contents do not match its checksum")
-        return _clustering(saved)
-    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is damaged: {cause}. Save the model again.") from error
+
+class SavedModel(NamedTuple):
+    """What the file holds."""
+
+    model: Model
+    evidence: Evidence
+    familiarity: Familiarity
+    table_columns: list[str]
+    group_names: list[str]
+    names: list[str]
+    seed: int
+    missing: list[float]
 
 
 def model_path(path: str | os.PathLike[str]) -> Path:
@@ -55,18 +79,20 @@ def model_path(path: str | os.PathLike[str]) -> Path:
     return path / "model.json" if path.is_dir() else path
 
 
-def model_json(found: Clustering) -> str:
+def model_json(saved: SavedModel) -> str:
     """The text of model.json, with one line for each top-level key."""
-    record = _plain(
+    record = plain(
         {
-            **_heading("clustervet-model", found),
-            "columns": found.columns,
-            "table_columns": found.table_columns,
-            "missing": found.missing,
-            "group_names": found.group_names,
-            "model": found.model.to_dict(),
-            "familiarity": found.familiarity,
-            "evidence": found.evidence,
+            **heading("clustervet-model", len(saved.group_names), saved.evidence, saved.seed),
+            "columns": saved.model.schema.names,
+            "schema": [asdict(column) for column in saved.model.schema.columns],
+            "table_columns": saved.table_columns,
+            "missing": saved.missing,
+            "group_names": saved.group_names,
+            "names": saved.names,
+            "model": saved.model.to_dict(),
+            "familiarity": saved.familiarity.to_dict(),
+            "evidence": evidence_record(saved.evidence),
         }
     )
     record["checksum"] = _checksum(record)
@@ -74,61 +100,66 @@ def model_json(found: Clustering) -> str:
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
-def result_json(found: "Selection") -> str:
-    return json.dumps(result_record(found), indent=2, allow_nan=False) + "\n"
+def read_model(path: str | os.PathLike[str]) -> SavedModel:
+    """A model.json of any format version up to ours, or the one in a folder."""
+    path = model_path(path)
+    record = _read_json(path)
+    kind = record.get("format") if isinstance(record, dict) else None
+    if kind != "clustervet-model":
+        hint = " The model is in model.json, beside it." if kind == "clustervet-result" else ""
+        raise InputError(f"{path} is not a clustervet model.{hint}")
+    version = record.get("format_version")
+    if isinstance(version, int | float) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, which is newer than the version "
+            f"{FORMAT_VERSION} that clustervet {__version__} reads. Upgrade clustervet."
+        )
+    try:
+        if record.pop("checksum") != _checksum(record):
+            raise ValueError("its contents do not match its checksum")
+        return _saved_model(migrate(record))
+    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is damaged: {cause}. Save the model again.") from error
 
 
-def result_record(found: "Selection") -> dict[str, Any]:
-    return _plain(
-        {
-            **_heading("clustervet-result", found),
-            "verdict": found.verdict,
-            "source": found.table.name,
-            "rows": len(found.labels),
-            "noise_rows": found.noise_rows,
-            "unusable_rows": found.labelling.unusable_rows,
-            "columns": [{"name": r.name, "used": r.used, "reason": r.reason} for r in found.roles],
-            "notes": found.notes,
-            "groups": [_group_record(found, label) for label in range(found.k)],
-            "alternatives": [{"k": each.k, "reason": each.reason} for each in found.alternatives],
-            "evidence": found.evidence,
-        }
-    )
-
-
-def _heading(kind: str, found: Clustering) -> dict[str, Any]:
+def heading(kind: str, k: int, evidence: Evidence, seed: int) -> dict[str, Any]:
+    """The keys with which model.json and result.json both begin."""
     return {
         "format": kind,
         "format_version": FORMAT_VERSION,
         "clustervet_version": __version__,
-        "k": found.k,
-        "structure": found.structure,
-        "seed": found.seed,
+        "k": k,
+        "structure": evidence.structure,
+        "confidence": evidence.confidence,
+        "plausible_k": evidence.plausible_k,
+        "seed": seed,
     }
 
 
-def _group_record(found: "Selection", label: int) -> dict[str, Any]:
-    return {
-        **asdict(found.group_check(label)),
-        "name": found.group_names[label],
-        "rows": found.sizes[label],
-        "traits": found.profiles.traits[label],
-        "typical": dict(zip(found.columns, found.profiles.typical[label], strict=True)),
-    }
+def evidence_record(evidence: Evidence) -> dict[str, Any]:
+    record = {key: getattr(evidence, key) for key in (*_VALUES, *_PAIRS)}
+    for key in _RECORDS:
+        record[key] = [entry_record(key, entry) for entry in getattr(evidence, key)]
+    check = evidence.predictive
+    # What the check's plots draw includes real rows.
+    record["predictive"] = check and check.to_dict() | {"margins": [], "plane": None}
+    return record
 
 
-def _plain(value: Any) -> Any:
+def entry_record(key: str, entry: Any) -> dict[str, Any]:
+    """One entry of the list that `evidence` has under `key`."""
+    return {name: getattr(entry, name) for name in _RECORDS[key][1]}
+
+
+def plain(value: Any) -> Any:
     """`value` in JSON's own types. A number that is not finite becomes null."""
-    if isinstance(value, PredictiveCheck):
-        return _plain(replace(value, margins=[], plane=None).to_dict())  # its plots hold real rows
-    if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
+        return plain(value.tolist())
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -152,33 +183,40 @@ def _read_json(path: Path) -> Any:
         raise InputError(f"{path} {fault}: it is not valid JSON ({error}).") from error
 
 
-def _clustering(saved: dict[str, Any]) -> Clustering:
-    model = Model.from_dict(saved["model"], Schema(tuple(map(ColumnSchema, saved["columns"]))))
-    columns, names = list(saved["columns"]), list(saved["group_names"])
-    if len(names) != model.k or not set(columns) <= set(saved["table_columns"]):
+def _saved_model(record: dict[str, Any]) -> SavedModel:
+    schema = Schema(tuple(ColumnSchema(**_with_tuples(column)) for column in record["schema"]))
+    model = Model.from_dict(record["model"], schema)
+    if (
+        not len(record["group_names"]) == len(record["names"]) == model.k
+        or record["columns"] != schema.names
+        or not set(schema.names) <= set(record["table_columns"])
+    ):
         raise ValueError("its groups or columns do not agree with each other")
-    return Clustering(
+    return SavedModel(
         model=model,
-        evidence=_evidence(saved["evidence"]),
-        columns=columns,
-        table_columns=list(saved["table_columns"]),
-        group_names=names,
-        familiarity=Familiarity.from_dict(saved["familiarity"], model.k, len(columns)),
-        seed=int(saved["seed"]),
-        missing=[float(code) for code in saved["missing"]],
+        evidence=_evidence(record["evidence"]),
+        familiarity=Familiarity.from_dict(record["familiarity"], model.k, len(schema.columns)),
+        table_columns=list(record["table_columns"]),
+        group_names=list(record["group_names"]),
+        names=list(record["names"]),
+        seed=int(record["seed"]),
+        missing=[float(code) for code in record["missing"]],
     )
 
 
-def _evidence(saved: dict[str, Any]) -> Evidence:
-    if saved["structure"] not in get_args(Structure):
-        raise ValueError(f"{saved['structure']!r} is no structure")
-    rebuilt: dict[str, Any] = {
-        "reasons": [Reason(**each) for each in saved["reasons"]],
-        "borders": [Border(**b | {"groups": tuple(b["groups"])}) for b in saved["borders"]],
-        "groups": [GroupCheck(**each) for each in saved["groups"]],
-        "indices": [Index(**each) for each in saved["indices"]],
-        "merges": [tuple(pair) for pair in saved["merges"]],
-        "splits": [tuple(pair) for pair in saved["splits"]],
-        "predictive": saved["predictive"] and PredictiveCheck.from_dict(saved["predictive"]),
-    }
-    return Evidence(**saved | rebuilt)
+def _with_tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_tuples(item) for key, item in value.items()}
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
+
+
+def _evidence(record: dict[str, Any]) -> Evidence:
+    if record["structure"] not in get_args(Structure):
+        raise ValueError(f"{record['structure']!r} is no structure")
+    record = record | {"borders": [_with_tuples(border) for border in record["borders"]]}
+    parts = {key: record[key] for key in _VALUES}
+    parts |= {key: [tuple(pair) for pair in record[key]] for key in _PAIRS}
+    for key, (kind, names) in _RECORDS.items():
+        parts[key] = [kind(**{name: entry[name] for name in names}) for entry in record[key]]
+    check = record["predictive"]
+    return Evidence(**parts, predictive=check and PredictiveCheck.from_dict(check))
