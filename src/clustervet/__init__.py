@@ -18,21 +18,21 @@ _HOMES = {
     "compare_mixtures": "checks.comparison",
     "load": "api.clustering",
     "open_table": "tables.opening",
-    "predictive_check": "checks.predictive",
+    "predictive_check": "api.predictive",
     "select": "api.select",
     "use_scheduler": "rows.parts",
-    "validate": "checks.validation",
+    "validate": "api.validate",
 }
 
 if TYPE_CHECKING:
     from clustervet import metrics
     from clustervet.api.check import check
     from clustervet.api.clustering import load
+    from clustervet.api.predictive import predictive_check
     from clustervet.api.result import Selection
     from clustervet.api.select import select
+    from clustervet.api.validate import validate
     from clustervet.checks.comparison import compare_mixtures
-    from clustervet.checks.predictive import predictive_check
-    from clustervet.checks.validation import validate
     from clustervet.errors import InputError
     from clustervet.estimators.auto import AutoCluster
     from clustervet.estimators.bayesian import BayesianGaussianMixture

@@ -17,10 +17,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 
 from clustervet.api import check as vetting
+from clustervet.api.predictive import PredictiveResult, predictive_check
 from clustervet.api.result import Selection
 from clustervet.api.select import select
-from clustervet.checks.predictive import PredictiveCheck, predictive_check
-from clustervet.checks.validation import Validation, validate
+from clustervet.api.validate import ValidationResult, validate
 from clustervet.estimators.bayesian import BayesianGaussianMixture
 from clustervet.estimators.gaussian import BoundSplit, GaussianMixture
 from clustervet.metrics import silhouette_score
@@ -41,22 +41,22 @@ class Lesson:
     log_likelihoods: dict[int, float]
     bounds: dict[str, BoundSplit]
     variational: list[BayesianGaussianMixture]  # the full variant at each α₀, then weights-only
-    k_means: Validation
-    dbscan: Validation
-    one_split: Validation
-    folds: Validation
-    concentrations: Validation
+    k_means: ValidationResult
+    dbscan: ValidationResult
+    one_split: ValidationResult
+    folds: ValidationResult
+    concentrations: ValidationResult
     draws: np.ndarray
-    check: PredictiveCheck
+    check: PredictiveResult
     smooth_rows: int  # tumours with no concave point at all
-    check_without_them: PredictiveCheck
+    check_without_them: PredictiveResult
     moons: Selection
     moon_silhouettes: dict[str, float]
-    moon_folds: Validation
-    moon_check: PredictiveCheck
+    moon_folds: ValidationResult
+    moon_check: PredictiveResult
     blob: Selection  # one stretched Gaussian
     blob_cuts: Selection  # the check of K-Means' clusters in it
-    blob_k_means: Validation
+    blob_k_means: ValidationResult
 
     def outline(self) -> list[tuple[str, str]]:
         """A line for each table, for the terminal."""

@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 import sklearn.mixture
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_moons
 from sklearn.decomposition import PCA
@@ -13,7 +15,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PowerTransformer, StandardScaler
 
 import clustervet as cv
-from clustervet.checks.predictive import PredictiveCheck, check_model
+from clustervet.api.predictive import PredictiveResult
+from clustervet.checks.predictive import check_model
 
 R = np.random.default_rng
 
@@ -38,6 +41,73 @@ class Independent:
 
     def simulate(self, n, rng):
         return rng.normal(self.centre, self.spread, (n, len(self.centre)))
+
+
+def by_sign(rows):
+    return (rows[:, -1] > 0).astype(int)
+
+
+class Shuffled:
+    """Columns that keep their own values, and are independent."""
+
+    def __init__(self, rows):
+        self.columns = [column[~np.isnan(column)] for column in rows.T]
+
+    def simulate(self, n, rng):
+        return np.column_stack([rng.choice(column, n) for column in self.columns])
+
+
+def test_independent_categories_rarely_fail():
+    def check(seed):
+        X = np.column_stack(
+            [R([seed, j]).choice(4, 300, p=[0.6, 0.3, 0.07, 0.03]) for j in range(6)]
+        )
+        X = np.where(R(seed).random(X.shape) < 0.1, np.nan, X)
+        return check_model(Shuffled, X, list("abcdef"), types=["nominal"] * 6, n_levels=[4] * 6)
+
+    assert np.mean([not check(seed).passed for seed in range(100)]) <= 0.07
+
+
+def test_pairs_that_break_local_independence_are_named():
+    X = np.c_[R(0).integers(3, size=(600, 4)), R(1).normal(size=600)]
+    X[:200, 2] = X[:200, 0]
+    X[:, 4] += X[:, 1] == 1
+    coded = {"types": ["ordinal"] * 4 + ["measurement"], "n_levels": [3] * 4 + [0]}
+    check = PredictiveResult.of(check_model(Shuffled, X, list("abcde"), **coded))
+    pairs = {"".join(f.columns): f for f in check.findings if f.kind == "association"}
+    assert set(pairs) == {"ac", "be"} and "a and c break local independence" in repr(check)
+    exact = stats.chi2_contingency(pd.crosstab(X[:, 0], X[:, 2]), lambda_=0)
+    assert pairs["ac"].figures["df"] == exact.dof
+    assert 0.5 < pairs["ac"].figures["g_squared"] / exact.statistic < 1.2
+    assert check.plot().axes
+
+
+@pytest.mark.parametrize(
+    ("draw", "severity"),
+    [
+        (lambda seed: make_moons(400, noise=0.06, random_state=seed)[0], "serious"),
+        (blobs, "serious"),  # three groups, in two components
+        (
+            lambda seed: R(seed).exponential(size=(600, 2)) + 15 * R(9).integers(2, size=(600, 1)),
+            "minor",
+        ),
+    ],
+)
+def test_a_misfit_is_serious_only_if_it_puts_the_groups_in_doubt(draw, severity):
+    checks = [cv.predictive_check(cv.GaussianMixture(2), draw(seed), seed) for seed in range(10)]
+    assert [check.severity for check in checks].count(severity) >= 9
+    assert ("in doubt" in checks[0].summary) == (severity == "serious")
+
+
+def test_one_bad_column_among_many_is_found_in_little_memory():
+    X = R(0).normal(size=(300, 3000))
+    X[:, 2345] = np.exp(X[:, 2345])
+    tracemalloc.start()
+    check = check_model(Independent, X, [f"c{j}" for j in range(3000)])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert check.findings[0].columns == ["c2345"]
+    assert peak < 12 * X.nbytes
 
 
 def test_the_right_family_rarely_fails():
@@ -118,7 +188,9 @@ def test_a_wrong_covariance_shape_names_the_pair():
 def test_a_hollow_is_located():
     X = R(0).normal(size=(2000, 2))
     check = check_model(Independent, X[np.hypot(*X.T) > 0.6], ["a", "b"])
-    text = next(finding.text for finding in check.findings if finding.kind == "empty")
+    text = next(
+        finding.text for finding in PredictiveResult.of(check).findings if finding.kind == "empty"
+    )
     place = text.split("(")[1].split(")")[0].replace("−", "-").split(", ")
     assert np.hypot(*[float(part.split("= ")[1]) for part in place]) < 0.6
 
@@ -154,7 +226,7 @@ def test_row_order_units_and_offset_change_nothing():
     st.integers(0, 999),
     st.sampled_from([20, 33, 200]),
     st.sampled_from([1, 2, 3, 30]),
-    st.sets(st.sampled_from(["holes", "rounded", "constant", "outlier", "copies"])),
+    st.sets(st.sampled_from(["holes", "rounded", "constant", "outlier", "copies", "category"])),
 )
 def test_any_table_gives_a_result_that_survives_json(seed, n, d, quirks):
     rng = R(seed)
@@ -168,9 +240,13 @@ def test_any_table_gives_a_result_that_survives_json(seed, n, d, quirks):
     if "holes" in quirks:
         X[2:][rng.random((n - 2, d)) < 0.2] = np.nan
     names, resolution = [f"c{j}" for j in range(d)], np.full(d, seed % 2)
-    check = check_model(Independent, X, names, resolution=resolution, seed=seed)
+    coded = {"types": ["nominal"] + ["measurement"] * (d - 1), "n_levels": [3] + [0] * (d - 1)}
+    if "category" in quirks:
+        X[:, 0] = X[:, 0].round() % 3
+    options = {"resolution": resolution, "seed": seed, **(coded if "category" in quirks else {})}
+    check = PredictiveResult.of(check_model(Independent, X, names, assign=by_sign, **options))
     text = json.dumps(check.to_dict(), allow_nan=False)
-    assert PredictiveCheck.from_dict(json.loads(text)) == check
+    assert PredictiveResult.from_dict(json.loads(text)) == check
     assert 0 <= check.p_value <= 1
     assert bool(check.findings) != check.passed
     assert len(text) < 40_000

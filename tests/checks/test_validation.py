@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import clustervet as cv
+from clustervet.checks.scoring import log_densities
 from clustervet.checks.validation.assigning import labels_of
 from clustervet.graph.dbscan import DensityTree
 from clustervet.rows.memory import ArrayRows
@@ -213,3 +214,30 @@ def test_a_dask_array_is_streamed_like_a_memory_map():
         for rows in (dask.array.from_array(X, (500, 2)), ArrayRows(X).transformed(np.asarray))
     ]
     pd.testing.assert_frame_equal(*tables, rtol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("table", ["outlier", "zero-inflated", "log-normal"])
+def test_a_degenerate_fit_is_reported_and_the_rest_are_scored(table):
+    rng = np.random.default_rng(0)
+    X = {
+        "outlier": np.r_[rng.normal(size=(100, 2)), [[50, 50]]],
+        "zero-inflated": rng.exponential(size=(200, 2)) * (rng.random((200, 2)) < 0.5),
+        "log-normal": rng.lognormal(0, 2.5, (120, 2)),
+    }[table]
+    found = cv.validate(cv.GaussianMixture(), X, {"n_components": range(1, 7)})
+    failed = found.table["note"] != ""
+    assert found.table["log_likelihood"].isna().equals(failed)
+    assert not failed[found.best] and not failed[found.simplest]
+    assert ("not scored" in repr(found)) == failed.any()
+
+
+@pytest.mark.parametrize("shape", ["full", "tied", "diag", "spherical"])
+def test_a_variational_fit_of_scikit_learn_is_scored_by_a_true_density(shape):
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    model = sklearn.mixture.BayesianGaussianMixture(covariance_type=shape).fit(X)
+    grid = np.stack(np.meshgrid(*[np.arange(-10, 10, 0.1)] * 2), axis=-1).reshape(-1, 2)
+    assert np.exp(log_densities(model, grid)).sum() * 0.01 == pytest.approx(1, abs=1e-4)
+    if shape == "full":
+        ours = cv.BayesianGaussianMixture().fit(X).score_samples(X)
+        assert log_densities(model, X) == pytest.approx(ours, abs=1e-3)

@@ -3,8 +3,8 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence, Sized
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self
@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, Self
 import numpy as np
 
 from clustervet.api.deferred import Deferred
+from clustervet.api.predictive import PredictiveResult
 from clustervet.decision.records import Confidence, Evidence, Structure
 from clustervet.errors import InputError
 from clustervet.phrasing import counted, listed
@@ -77,10 +78,13 @@ class Clustering:
         """What to call each group: your own name for it, or else a few words from its traits."""
         return list(self._names())
 
-    @property
+    @cached_property
     def evidence(self) -> Evidence:
         """All that is behind the answer. Its checks run when it is first asked for."""
-        return self._evidence()
+        evidence = self._evidence()
+        if evidence.predictive:
+            evidence = replace(evidence, predictive=PredictiveResult.of(evidence.predictive))
+        return evidence
 
     @property
     def familiarity(self) -> Familiarity:

@@ -62,12 +62,6 @@ class Refitter:
     def final_step(self) -> Any:
         return _split(self.estimator)[1]
 
-    def replace_model(self, model: Any) -> None:
-        if self._prefix:
-            self.estimator.set_params(**{self._prefix.removesuffix("__"): model})
-        else:
-            self.estimator = model
-
     def full_name(self, name: str) -> str:
         """The name that `set_params` takes. In a pipeline, a bare name means the model's."""
         for full in (f"{self._prefix}{name}", name):

@@ -61,6 +61,35 @@ def jackknifed(
     return Units(value + (len(rest) - 1) * (rest.mean() - rest), np.ones(len(rest)))
 
 
+def lacks_density(model: Any) -> bool:
+    """scikit-learn's variational mixture scores rows by a function that does not sum to one."""
+    from sklearn.mixture import BayesianGaussianMixture
+
+    return isinstance(model, BayesianGaussianMixture)
+
+
+def log_densities(model: Any, X: np.ndarray) -> np.ndarray:
+    """The model's own, or else its Student-t posterior predictive (Bishop, equation 10.81)."""
+    if not lacks_density(model):
+        return model.score_samples(X)
+    from scipy import special, stats
+
+    k, d = model.means_.shape
+    matrices = model.covariances_
+    if diagonal := model.covariance_type in ("diag", "spherical"):
+        matrices = matrices.reshape(k, -1, 1) * np.eye(d)
+    wishart = np.broadcast_to(model.degrees_of_freedom_, k)
+    dofs = wishart - (0 if diagonal else d - 1)
+    scales = matrices * ((1 + 1 / model.mean_precision_) * wishart / dofs)[:, None, None]
+    units = np.sqrt(scales.diagonal(0, 1, 2))  # SciPy calls a matrix in mixed units singular
+    parts = [
+        stats.multivariate_t.logpdf((X - mean) / unit, shape=scale / np.outer(unit, unit), df=dof)
+        for mean, unit, scale, dof in zip(model.means_, units, scales, dofs, strict=True)
+    ]
+    offsets = np.log(np.maximum(model.weights_, 1e-300)) - np.log(units).sum(axis=1)
+    return special.logsumexp(np.column_stack(parts) + offsets, axis=1)
+
+
 def mixture_size(model: Any) -> tuple[float, float]:
     """The live components of a probabilistic model, and its complexity."""
     weights = getattr(model, "weights_", None)

@@ -1,6 +1,7 @@
 """Figures of a predictive check and of held-out curves. They draw only what the checks computed."""
 
-from typing import TYPE_CHECKING, Any
+import functools
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,21 +9,22 @@ from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.ticker import MaxNLocator
 
-from clustervet.checks.predictive.result import Margin, Plane, PredictiveCheck
+from clustervet.checks.predictive.records import Margin, Plane, PredictiveCheck, Residuals
+from clustervet.checks.validation.records import Validation
+from clustervet.errors import InputError
 from clustervet.report import style
 from clustervet.report.style import INK, REAL, SIMULATED, new_figure, styled, two_lines
 from clustervet.report.wording import shorten
 
-if TYPE_CHECKING:
-    from clustervet.checks.validation.result import Validation
-
 _STRONG_MISMATCH = 5.0  # standard errors at which the map's colours are full
 _PLANE_HEIGHT = 2.9
 _MARGIN_HEIGHT = 1.6
+_RESIDUALS_HEIGHT = 4.2
+_LARGE_RESIDUAL = 10.0  # at which a cell's colour is full
 _LOG_AXIS_RATIO = 50
 _MOST_LEGEND_ENTRIES = 14
 _SCORE_TITLES = {
-    "log_likelihood": "Log-likelihood a row (higher is better)",
+    "log_likelihood": "Log-likelihood per row (higher is better)",
     "silhouette": "Silhouette (higher is better)",
     "davies_bouldin": "Davies-Bouldin (lower is better)",
 }
@@ -57,25 +59,39 @@ def margins_figure(check: PredictiveCheck) -> Figure:
 
 
 @styled
-def predictive_figure(check: PredictiveCheck) -> Figure:
-    """The three figures above in one."""
-    if check.plane is None:
-        return margins_figure(check)
-    heights = [_PLANE_HEIGHT, _margins_height(check.margins, across=3)]
-    figure = new_figure(sum(heights), 2 * style.WIDTH)
-    cells = figure.add_gridspec(2, 2, height_ratios=heights)
-    left, right, bottom = (
-        figure.add_subfigure(cell, facecolor="none")
-        for cell in (cells[0, 0], cells[0, 1], cells[1, :])
-    )
-    _draw_rows(left, check.plane)
-    _draw_mismatch(right, check.plane)
-    _draw_margins(bottom, check.margins, across=3)
+def residuals_figure(check: PredictiveCheck) -> Figure | None:
+    """Which pairs break local independence. None for a table without categories."""
+    if check.residuals is None:
+        return None
+    figure = new_figure(_RESIDUALS_HEIGHT)
+    _draw_residuals(figure, check.residuals)
     return figure
 
 
 @styled
-def validation_figure(validation: "Validation") -> Figure:
+def predictive_figure(check: PredictiveCheck) -> Figure:
+    """Those of the figures above that the table has, in one."""
+    across = 3 if check.plane else 2
+    heights = [_PLANE_HEIGHT] * bool(check.plane)
+    heights += [_margins_height(check.margins, across)] * bool(check.margins)
+    heights += [_RESIDUALS_HEIGHT] * bool(check.residuals)
+    if not heights:
+        raise InputError("This check has nothing to draw: a saved model keeps no rows.")
+    figure = new_figure(sum(heights), style.WIDTH * (2 if check.plane else 1))
+    cells = figure.add_gridspec(len(heights), 2, height_ratios=heights)
+    panel = functools.partial(figure.add_subfigure, facecolor="none")
+    if check.plane:
+        _draw_rows(panel(cells[0, 0]), check.plane)
+        _draw_mismatch(panel(cells[0, 1]), check.plane)
+    if check.margins:
+        _draw_margins(panel(cells[int(bool(check.plane)), :]), check.margins, across)
+    if check.residuals:
+        _draw_residuals(panel(cells[-1, :]), check.residuals)
+    return figure
+
+
+@styled
+def validation_figure(validation: Validation) -> Figure:
     """Each score over the grid's longest parameter, with a curve for each setting of the rest."""
     settings, table = validation.settings, validation.table
     names = list(dict.fromkeys(name for setting in settings for name in setting))
@@ -114,12 +130,12 @@ def validation_figure(validation: "Validation") -> Figure:
     return figure
 
 
-def _mark_choices(axes: Axes, validation: "Validation", x: np.ndarray) -> None:
-    axes.errorbar([], [], [], color=style.MUTED, lw=1.3, label="held out ± paired error")
+def _mark_choices(axes: Axes, validation: Validation, x: np.ndarray) -> None:
+    axes.errorbar([], [], [], color=style.MUTED, lw=1.3, label="held out ± paired standard error")
     y = validation.table[validation.scores[0]]
     choices = [
         (validation.best, "o", "best"),
-        (validation.simplest, "s", "simplest within one error"),
+        (validation.simplest, "s", "simplest within one standard error"),
     ]
     for row, marker, label in choices[: 1 + (validation.best != validation.simplest)]:
         axes.plot([x[row]], [y[row]], marker, ms=11, mfc="none", mec=INK, label=label)
@@ -168,6 +184,20 @@ def _draw_mismatch(figure: FigureBase, plane: Plane) -> None:
     bar = figure.colorbar(image, ax=axes)
     labels = ["too many\nsimulated", "within\nchance", "too few\nsimulated"]
     bar.set_ticks([-0.8 * _STRONG_MISMATCH, 0, 0.8 * _STRONG_MISMATCH], labels=labels)
+
+
+def _draw_residuals(figure: FigureBase, residuals: Residuals) -> None:
+    values, names = np.array(residuals.values)[1:, :-1], [shorten(n, 18) for n in residuals.names]
+    colours = LinearSegmentedColormap.from_list("", [to_rgba(SIMULATED, a) for a in (0.04, 0.8)])
+    axes: Any = figure.subplots()
+    lower = np.ma.masked_array(values, ~np.tri(len(values), dtype=bool))
+    axes.imshow(lower, cmap=colours, clim=(1, _LARGE_RESIDUAL), aspect="auto")
+    for (row, column), value in np.ma.ndenumerate(lower):
+        text = f"{value:.{1 if value < 10 else 0}f}"
+        axes.text(column, row, text, ha="center", va="center", fontsize=8, color=INK)
+    axes.set_xticks(range(len(values)), names[:-1], rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(values)), names[1:])
+    axes.set_title("Residual association: G² per df, 1 or less by chance")
 
 
 def _label_plane(axes: Axes, plane: Plane, ticks: int) -> None:

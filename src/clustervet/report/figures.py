@@ -66,6 +66,8 @@ def check_drawings(check: PredictiveCheck) -> dict[str, Callable[[], Any]]:
     draw: dict[str, Callable[[], Any]] = {}
     if check.margins:
         draw["margins"] = functools.partial(check_figures.margins_figure, check)
+    if check.residuals:
+        draw["residuals"] = functools.partial(check_figures.residuals_figure, check)
     if check.plane:
         draw["overlay"] = functools.partial(check_figures.overlay_figure, check)
         draw["mismatch"] = functools.partial(check_figures.mismatch_figure, check)

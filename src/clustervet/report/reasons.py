@@ -15,6 +15,7 @@ from clustervet.decision.search import best_of
 from clustervet.decision.study import Study
 from clustervet.mixture.model import Mixture
 from clustervet.phrasing import counted, percent
+from clustervet.report.check_text import p_text
 from clustervet.selection.model import Grouping
 
 
@@ -34,7 +35,7 @@ def reasons_for(answer: Answer, gaussians: PredictiveCheck | None = None) -> lis
     if gaussians and not gaussians.passed:
         text = (
             f"The groups are not Gaussian: a mixture of {answer.k} Gaussians fails the predictive "
-            f"check ({gaussians.p_text}), so the borders follow the rows."
+            f"check ({p_text(gaussians.p_value)}), so the borders follow the rows."
         )
         reasons.insert(1, Reason("Shape", text))
     if (

@@ -10,6 +10,7 @@ from rich.cells import cell_len, set_cell_size
 from clustervet.checks.predictive import PredictiveCheck
 from clustervet.phrasing import counted, listed
 from clustervet.report import wording
+from clustervet.report.check_text import predictive_summary
 from clustervet.report.console import printable
 from clustervet.report.summary import Summary
 
@@ -101,9 +102,9 @@ def _paragraphs(found: Summary, detail: _Detail) -> Iterator[tuple[str, str]]:
 
 def _check(check: PredictiveCheck, detail: _Detail) -> str:
     if check.passed or check.negligible or not check.findings or not check.findings[0].columns:
-        return check.summary
+        return predictive_summary(check)
     where = _names(check.findings[0].columns, detail._replace(names=3))
-    return f"{check.summary.removesuffix('.')}, most in {where}."
+    return f"{predictive_summary(check).removesuffix('.')}, most in {where}."
 
 
 def _unused(found: Summary, detail: _Detail) -> str:

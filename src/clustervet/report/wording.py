@@ -12,6 +12,7 @@ import numpy as np
 
 from clustervet.decision.records import Reason
 from clustervet.phrasing import counted, listed
+from clustervet.report.check_text import p_text
 from clustervet.report.summary import OtherAnswer, Summary
 from clustervet.tables.roles import ColumnRole
 from clustervet.version import __version__
@@ -170,6 +171,6 @@ def methods(found: Summary) -> str:
     if check := evidence.predictive:
         sentences.append(
             "In a predictive check against held-out observations, the model "
-            f"{'was not rejected' if check.passed else 'was rejected'} ({check.p_text})."
+            f"{'was not rejected' if check.passed else 'was rejected'} ({p_text(check.p_value)})."
         )
     return " ".join(sentences)

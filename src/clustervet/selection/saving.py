@@ -143,7 +143,11 @@ def evidence_record(evidence: Evidence) -> dict[str, Any]:
         record[key] = [entry_record(key, entry) for entry in getattr(evidence, key)]
     check = evidence.predictive
     # What the check's plots draw includes real rows.
-    record["predictive"] = check and check.to_dict() | {"margins": [], "plane": None}
+    record["predictive"] = check and check.to_dict() | {
+        "margins": [],
+        "plane": None,
+        "residuals": None,
+    }
     return record
 
 

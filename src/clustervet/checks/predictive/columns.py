@@ -6,32 +6,18 @@ model is right. Ranks are bounded, so one wild value cannot decide a test.
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc, kolmogorov, ndtr, ndtri
 
-from clustervet.checks.predictive.result import Finding, Kind
-from clustervet.phrasing import figure, percent
+from clustervet.checks.predictive.halves import Half, effective_rows
+from clustervet.checks.predictive.records import Finding, Kind
 
 _TIES, _BELOW, _ABOVE, _SKEW, _TAILS, _SHAPE = range(6)
-# Errors of fit cancel only to first order. What is left, by simulation, raises a test's variance
-# by at most about this many parts in n.
-_ROUGH_FIT_ROWS = 50
+_MOST_TESTED = 48  # columns; of more, a quick screen picks those that fit worst
 _RANK_STEPS = 4096
 _FARTHEST = 3.0  # in normal scores: a value farther out counts as if it were here
-
-
-class Half(NamedTuple):
-    """Half of the rows, and rows simulated from a fit to the others."""
-
-    real: np.ndarray  # (n, d)
-    simulated: np.ndarray  # (m, d)
-    ordered: np.ndarray  # (d, m): each simulated column, sorted, with NaN last
-
-    @classmethod
-    def of(cls, real: np.ndarray, simulated: np.ndarray) -> "Half":
-        return cls(real, simulated, np.sort(np.ascontiguousarray(simulated.T)))
 
 
 class _Column(NamedTuple):
@@ -44,33 +30,51 @@ class _Column(NamedTuple):
 
 
 class ColumnTests:
-    """`p_values` has shape (tests, d)."""
+    """`p_values` has shape (tests, d). A column that the screen let go has ones."""
 
     def __init__(self, halves: list[Half], names: Sequence[str]) -> None:
         self._halves, self._names = halves, names
-        self._columns = [_test(*self._values(j)) for j in range(len(names))]
-        self.p_values = np.array([column.p_values for column in self._columns]).T
+        tested = range(len(names)) if len(names) <= _MOST_TESTED else _screened(halves)
+        self._columns = {j: _test(*self._values(j)) for j in tested}
+        self.p_values = np.ones((_SHAPE + 1, len(names)))
+        for j, column in self._columns.items():
+            self.p_values[:, j] = column.p_values
 
     def findings(self, adjusted: np.ndarray, level: float) -> list[Finding]:
         """For each column, its ties, its bounds, and the clearest other fault unless it is tied."""
         found = []
         for j in np.flatnonzero((adjusted < level).any(axis=0)).tolist():
-            column, name, failed = self._columns[j], self._names[j], adjusted[:, j] < level
+            column, failed = self._columns[j], adjusted[:, j] < level
             real, simulated = (np.concatenate(parts) for parts in self._values(j))
             tests = [test for test in (_TIES, _BELOW, _ABOVE) if failed[test]]
             if failed[_SKEW:].any() and not failed[_TIES]:
                 tests.append(_SKEW + int(column.p_values[_SKEW:].argmin()))
             for test in tests:
-                kind, text = _describe(test, column, failed, name, real, simulated)
+                kind, figures = _describe(test, column, failed, real, simulated)
                 size, p_value = float(column.sizes[test]), float(adjusted[test, j])
-                found.append(Finding(kind, [name], size, p_value, text))
+                figures["spread"] = float(real.std())
+                found.append(Finding(kind, [self._names[j]], size, p_value, figures=figures))
         return found
 
     def _values(self, j: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Each half's real and simulated values in column j, sorted, without missing ones."""
-        real = [np.sort(half.real[:, j]) for half in self._halves]
-        simulated = [half.ordered[j] for half in self._halves]
-        return [_known(part) for part in real], [_known(part) for part in simulated]
+        real = [_known(np.sort(half.real[:, j])) for half in self._halves]
+        return real, [_known(np.sort(half.simulated[:, j])) for half in self._halves]
+
+
+def _screened(halves: list[Half]) -> list[int]:
+    """The columns whose quantiles, from least to greatest, cut the simulated values worst."""
+    real = np.sort(np.concatenate([half.real for half in halves]), axis=0)
+    counts = np.count_nonzero(~np.isnan(real), axis=0)
+    worst = np.zeros(real.shape[1])
+    for share in (0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1):
+        cut = real[np.rint(share * (counts - 1)).astype(np.int64), np.arange(len(counts))]
+        for side in (np.less, np.less_equal):  # which differ at a tie
+            own = side(real, cut).sum(axis=0) / counts
+            model = np.mean([side(half.simulated, cut).mean(axis=0) for half in halves], axis=0)
+            z = np.abs(np.arcsin(np.sqrt(own)) - np.arcsin(np.sqrt(model))) * np.sqrt(counts)
+            worst = np.maximum(worst, z)
+    return sorted(np.argsort(-worst, kind="stable")[:_MOST_TESTED].tolist())
 
 
 def _known(ordered: np.ndarray) -> np.ndarray:
@@ -89,7 +93,7 @@ def _test(real: list[np.ndarray], simulated: list[np.ndarray]) -> _Column:
     ranks = np.sort(np.concatenate([_ranks(*pair) for pair in zip(real, simulated, strict=True)]))
     values = np.concatenate(real)
     n, m = len(values), sum(map(len, simulated))
-    effective = n * m / (n + m) * n / (n + _ROUGH_FIT_ROWS)
+    effective = effective_rows(n, m)
 
     def simulated_share(low: float, high: float) -> float:
         inside = (part.searchsorted(high, "right") - part.searchsorted(low) for part in simulated)
@@ -100,17 +104,17 @@ def _test(real: list[np.ndarray], simulated: list[np.ndarray]) -> _Column:
     expected = max(simulated_share(mode, mode), 1 / n)
     ties = min(1.0, distinct * bdtrc(count - 1, n, expected))
 
-    # The extremes and the largest gap are not means, so errors of fit do not cancel in them. A
+    # The extremes and the largest difference are not means, so errors of fit do not cancel in them. A
     # fit knows them only as well as its own rows do, which halves the number of rows that count.
     below = 1 - simulated_share(values.min(), np.inf)
     above = 1 - simulated_share(-np.inf, values.max())
     bounds = [(1 - share) ** (effective / 2) for share in (below, above)]  # Beta(1, n) tails
-    gap = np.abs(ranks - (np.arange(n) + 0.5) / n).max() + 0.5 / n
+    distance = np.abs(ranks - (np.arange(n) + 0.5) / n).max() + 0.5 / n
 
     skew, tails = _smooth_z(ranks, effective)
     smooth = 2 * ndtr(-np.abs([skew, tails]))
-    p_values = np.array([ties, *bounds, *smooth, kolmogorov(gap * np.sqrt(effective / 2))])
-    sizes = np.array([count / n - expected, below, above, gap, gap, gap])
+    p_values = np.array([ties, *bounds, *smooth, kolmogorov(distance * np.sqrt(effective / 2))])
+    sizes = np.array([count / n - expected, below, above, distance, distance, distance])
     return _Column(p_values, sizes, float(skew), float(tails))
 
 
@@ -146,64 +150,29 @@ def _commonest(values: np.ndarray) -> tuple[float, int, int]:
 
 
 def _describe(
-    test: int,
-    column: _Column,
-    failed: np.ndarray,
-    name: str,
-    real: np.ndarray,
-    simulated: np.ndarray,
-) -> tuple[Kind, str]:
-    spread = float(real.std())
+    test: int, column: _Column, failed: np.ndarray, real: np.ndarray, simulated: np.ndarray
+) -> tuple[Kind, dict[str, Any]]:
+    """The kind of fault, and the `real` and `model` figures that show it."""
     if test == _TIES:
         mode, count, distinct = _commonest(real)
-        tied, expected = percent(count / len(real)), percent(float(np.mean(simulated == mode)))
-        return "ties", (
-            f"{tied} of {name} values are tied at {figure(mode, spread)}, one of {distinct:,} "
-            f"distinct values, against {expected} of simulated ones; if the column is rounded, "
-            "give its resolution, and else model that value apart."
-        )
+        shares = {"real": count / len(real), "model": float(np.mean(simulated == mode))}
+        return "ties", {"value": mode, "distinct": distinct, **shares}
     if test in (_BELOW, _ABOVE):
-        return "bounds", _describe_bound(test == _BELOW, name, real, simulated)
+        below = test == _BELOW
+        limit = float(real.min() if below else real.max())
+        beyond = float(np.mean(simulated < limit if below else simulated > limit))
+        negative = float(np.mean(simulated < -1e-9 * real.std()))
+        if below and limit >= 0 and negative >= beyond / 2:
+            limit, beyond = 0.0, negative
+        return "bounds", {"below": below, "value": limit, "model": beyond}
     (skew, kurtosis), (model_skew, model_kurtosis) = _moments(real), _moments(simulated)
     # Ranks say that something is wrong. Name it skew or tails only if the moments agree.
     if failed[_SKEW] and column.skew * (skew - model_skew) > 0:
-        side = "right" if max(skew, model_skew, key=abs) > 0 else "left"
-        more = abs(skew) > abs(model_skew)
-        transform = {"right": "a log", "left": "a power"}[side] if more else "another"
-        return "skew", (
-            f"{name} is {'more' if more else 'less'} skewed to the {side} than the model "
-            f"(skewness {figure(skew, 1)} against {figure(model_skew, 1)}); "
-            f"try {transform} transform, or more components."
-        )
+        return "skew", {"real": skew, "model": model_skew}
     if failed[_TAILS] and column.tails * (kurtosis - model_kurtosis) > 0:
-        heavy = column.tails > 0
-        return "tails", (
-            f"{name} has {'heavier' if heavy else 'lighter'} tails than the model (kurtosis "
-            f"{figure(kurtosis)} against {figure(model_kurtosis)}); "
-            f"try {'Student-t' if heavy else 'more'} components."
-        )
+        return "tails", {"real": kurtosis, "model": model_kurtosis}
     low, high, shares = _worst_interval(real, simulated)
-    return "shape", (
-        f"{percent(shares[0])} of {name} values lie between {figure(low, spread)} and "
-        f"{figure(high, spread)}, against {percent(shares[1])} of simulated ones; "
-        "try more components, or a freer covariance shape."
-    )
-
-
-def _describe_bound(below: bool, name: str, real: np.ndarray, simulated: np.ndarray) -> str:
-    limit = float(real.min() if below else real.max())
-    beyond = float(np.mean(simulated < limit if below else simulated > limit))
-    negative = float(np.mean(simulated < -1e-9 * real.std()))
-    if below and limit >= 0 and negative >= beyond / 2:
-        return (
-            f"{percent(negative)} of simulated {name} values are negative, and no real one is; "
-            "try a log transform."
-        )
-    return (
-        f"{percent(beyond)} of simulated {name} values lie {'below' if below else 'above'} "
-        f"{figure(limit, real.std())}, and no real one does; "
-        "try a transform that respects the bound, or more components."
-    )
+    return "shape", {"low": low, "high": high, "real": shares[0], "model": shares[1]}
 
 
 def _moments(values: np.ndarray) -> tuple[float, float]:
@@ -218,6 +187,6 @@ def _worst_interval(real: np.ndarray, simulated: np.ndarray) -> tuple[float, flo
     real_share, model_share = (
         np.sort(part).searchsorted(grid, "right") / len(part) for part in (real, simulated)
     )
-    gaps = real_share - model_share
-    low, high = np.sort(grid[[gaps.argmin(), gaps.argmax()]])
+    differences = real_share - model_share
+    low, high = np.sort(grid[[differences.argmin(), differences.argmax()]])
     return low, high, [np.mean((part >= low) & (part <= high)) for part in (real, simulated)]

@@ -11,11 +11,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from clustervet.checks.predictive.columns import ColumnTests, Half
+from clustervet.checks.predictive import severity
+from clustervet.checks.predictive.association import AssociationTests
+from clustervet.checks.predictive.columns import ColumnTests
 from clustervet.checks.predictive.dependence import DependenceTests
+from clustervet.checks.predictive.halves import Half
 from clustervet.checks.predictive.joint import JointTests
-from clustervet.checks.predictive.pictures import margin_of, plane_of
-from clustervet.checks.predictive.result import LEVEL, Finding, PredictiveCheck
+from clustervet.checks.predictive.neighbours import projected
+from clustervet.checks.predictive.pictures import Compared, margin_of, plane_of
+from clustervet.checks.predictive.records import LEVEL, Concern, Finding, PredictiveCheck
 from clustervet.errors import InputError
 from clustervet.rows.base import Rows
 from clustervet.rows.folds import shuffled_order
@@ -26,10 +30,13 @@ FEWEST_ROWS = 20
 _MOST_CELLS = 400_000  # a wide table is checked on fewer rows
 _SIMULATED_RATIO = 5  # simulated rows for each real one, so that their own noise is small
 _MOST_SIMULATED_CELLS = 600_000
-_FEWEST_SIMULATED = 4000
+_FEWEST_SIMULATED = 1000
+_MOST_PAIRED = 256  # columns, in the tests of pairs and of the joint shape; more are sampled
 _MOST_FINDINGS = 12
 _MOST_MARGINS = 6
 _LEADING_SHARE = 0.05
+
+RowRule = Callable[[np.ndarray], np.ndarray]
 
 
 class Simulator(Protocol):
@@ -44,18 +51,30 @@ def check_model(
     names: Sequence[str],
     *,
     resolution: np.ndarray | None = None,
+    types: Sequence[str] | None = None,
+    n_levels: Sequence[int] | None = None,
+    assign: RowRule | None = None,
+    embed: RowRule | None = None,
     seed: int = 0,
     sample_size: int = 4000,
 ) -> PredictiveCheck:
     """Check the model that `fit` makes against `X` (n, d), in which NaN marks a missing cell.
 
-    `resolution` (d,) is each column's rounding step, or 0 for none; simulated values are rounded
-    to it. `fit` is called six times, on half of at most `sample_size` rows.
+    `fit` is called two to six times, on half of at most `sample_size` rows. `resolution` (d,) is
+    each column's rounding step, or 0 for none; simulated values are rounded to it. Columns whose
+    `types` are "nominal" or "ordinal" hold the codes 0 … `n_levels` − 1.
+
+    To judge severity, `assign` gives rows their groups (−1 for noise), and `embed` their place in
+    the space where those were found. By default there is one group, in standardised columns.
     """
     rows, rng = as_rows(X), np.random.default_rng(seed)
     X = checked_sample(rows, sample_size, seed)
+    levels = np.zeros(X.shape[1], dtype=np.int64)
+    if types is not None and n_levels is not None:
+        coded = np.isin(types, ["nominal", "ordinal"])
+        levels[coded] = np.asarray(n_levels)[coded]
     # Copies must part here: keeping a rounded table's equal rows together makes unlike halves.
-    X = rng.permutation(X[shuffled_order(X, seed)])
+    X = rng.permutation(X[shuffled_order(X[:, :_MOST_PAIRED], seed)])
     rounded = _rounding(X, resolution)
 
     def simulator(train: np.ndarray) -> Callable[[int], np.ndarray]:
@@ -67,36 +86,98 @@ def check_model(
     wanted = max(_SIMULATED_RATIO * len(first), _FEWEST_SIMULATED)
     n_simulated = max(min(wanted, _MOST_SIMULATED_CELLS // X.shape[1]), len(first))
     halves = [
-        Half.of(rounded(real), simulate(n_simulated))
+        Half(rounded(real), simulate(n_simulated))
         for real, simulate in zip((first, second), simulators, strict=True)
     ]
-    columns = ColumnTests(halves, names)
-    joint = JointTests(halves[0].real, second, simulators[0], simulator, names, rng)
-    # Each family of tests gets its share of the level, and splits it evenly (Šidák).
-    families: list[tuple[Any, float]] = [
-        (columns, 0.5),
-        (DependenceTests(halves, names), 0.2),
-        (joint, 0.3),
-    ]
-    p_value, findings = 1.0, []
-    for family, share in families:
-        adjusted = 1 - (1 - np.minimum(family.p_values, 1.0)) ** (family.p_values.size / share)
+
+    def only(columns: np.ndarray) -> tuple[list[Half], list[str]]:
+        return [half.take(columns) for half in halves], [names[j] for j in columns]
+
+    numbers, paired = np.flatnonzero(levels == 0), np.arange(X.shape[1])
+    if len(paired) > _MOST_PAIRED:
+        paired = np.sort(rng.choice(paired, _MOST_PAIRED, replace=False))
+    paired_numbers = paired[levels[paired] == 0]
+    families: list[tuple[Any, float]] = []  # each with its part of the level
+    if len(numbers):
+        families.append((columns := ColumnTests(*only(numbers)), 5))
+    if len(paired_numbers):
+        some, their_names = only(paired_numbers)
+        joint = JointTests(
+            halves[0].real, second, simulators[0], simulator, paired_numbers, their_names, rng
+        )
+        families += [(DependenceTests(some, their_names), 2), (joint, 3)]
+    residuals = None
+    if len(paired_numbers) < len(paired) > 1:
+        families.append((pairs := AssociationTests(*only(paired), levels[paired]), 5))
+        residuals = pairs.residuals()
+
+    p_value, findings = _combined(families)
+    shown, unlisted = findings[:_MOST_FINDINGS], len(findings[_MOST_FINDINGS:])
+    result = PredictiveCheck(p_value, shown, rows.n_rows, len(X), unlisted, residuals=residuals)
+    if not (result.passed or result.negligible):
+        result = replace(result, concern=_concern(halves, levels, result.size, assign, embed, rng))
+    if not len(numbers):
+        return result
+    worst_first = numbers[np.argsort(columns.p_values.min(axis=0), kind="stable")]
+    return _with_plots(result, halves, names, worst_first, rng)
+
+
+def _combined(families: list[tuple[Any, float]]) -> tuple[float, list[Finding]]:
+    """One p-value, and the findings. A family splits its part of the level evenly (Šidák)."""
+    p_value, findings, total = 1.0, [], sum(part for _, part in families)
+    for family, part in families:
+        n_tests = family.p_values.size * total / part
+        adjusted = 1 - (1 - np.minimum(family.p_values, 1.0)) ** n_tests
         p_value = min(p_value, float(adjusted.min(initial=1.0)))
         findings += family.findings(adjusted, LEVEL)
-    findings.sort(key=_importance, reverse=True)
-    result = PredictiveCheck(p_value, findings[:_MOST_FINDINGS], rows.n_rows, len(X))
+    return p_value, sorted(findings, key=_importance, reverse=True)
 
-    real = np.concatenate([half.real for half in halves])
-    simulated = np.concatenate([half.simulated for half in halves])
-    worst_first = np.argsort(columns.p_values.min(axis=0), kind="stable")
-    return replace(
-        result,
-        unlisted_findings=len(findings) - len(result.findings),
-        margins=[
-            margin_of(names[j], real[:, j], simulated[:, j]) for j in worst_first[:_MOST_MARGINS]
-        ],
-        plane=plane_of(names, real, simulated, worst_first, findings, rng),
-    )
+
+def _concern(
+    halves: list[Half],
+    levels: np.ndarray,
+    size: float,
+    assign: RowRule | None,
+    embed: RowRule | None,
+    rng: np.random.Generator,
+) -> Concern | None:
+    most = severity.MOST_ROWS // 2
+    real = np.concatenate([half.real[:most] for half in halves])
+
+    def located(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        labels = assign(rows) if assign else np.zeros(len(rows), dtype=np.int64)
+        return embed(rows) if embed else projected(rows, real, levels), labels
+
+    if levels.any():  # levels break any group into pieces
+        return severity.find_concern(located(real), None, size, rng)
+    simulated = np.concatenate([half.simulated[: len(half.real[:most])] for half in halves])
+    simulated[np.isnan(real)] = np.nan
+    return severity.find_concern(located(real), located(simulated), size, rng)
+
+
+def _with_plots(
+    result: PredictiveCheck,
+    halves: list[Half],
+    names: Sequence[str],
+    worst_first: np.ndarray,
+    rng: np.random.Generator,
+) -> PredictiveCheck:
+    suspects = [
+        list(names).index(name)
+        for finding in result.findings
+        if len(finding.columns) > 1 and finding.kind != "association"
+        for name in finding.columns
+    ]
+    worst = worst_first[:_MOST_MARGINS].tolist()
+    candidates = sorted(list(dict.fromkeys([*suspects[:3], *worst]))[:_MOST_MARGINS])
+    columns = {
+        j: Compared.of(
+            names[j], *(np.concatenate([half[side][:, j] for half in halves]) for side in (0, 1))
+        )
+        for j in {*worst, *candidates}
+    }
+    margins = [margin_of(columns[j]) for j in worst]
+    return replace(result, margins=margins, plane=plane_of([columns[j] for j in candidates], rng))
 
 
 def _importance(finding: Finding) -> tuple[bool, float]:
@@ -128,8 +209,9 @@ def _rounding(X: np.ndarray, resolution: np.ndarray | None) -> Callable[[np.ndar
 
     def rounded(values: np.ndarray) -> np.ndarray:
         values = np.clip(values, least - reach, most + reach)
-        origin, step = least[gridded], steps[gridded]
-        values[:, gridded] = origin + np.rint((values[:, gridded] - origin) / step) * step
+        if len(gridded):
+            origin, step = least[gridded], steps[gridded]
+            values[:, gridded] = origin + np.rint((values[:, gridded] - origin) / step) * step
         return values
 
     return rounded

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from clustervet.checks.predictive.columns import Half
-from clustervet.checks.predictive.result import Finding
-from clustervet.phrasing import figure
+from clustervet.checks.predictive.halves import Half
+from clustervet.checks.predictive.records import Finding
 
 _MOST_PAIRS = 3  # reported; a wrong covariance shape spoils them by the hundred
 
@@ -32,14 +31,10 @@ class DependenceTests:
         found = []
         for place in np.argsort(-sizes)[:_MOST_PAIRS]:
             pair = failed[place]
-            first, second = (self._names[side[pair]] for side in self._pairs)
-            text = (
-                f"{first} and {second} have a robust correlation of {figure(self._real[pair], 1)}, "
-                f"against {figure(self._model[pair], 1)} in simulated rows; "
-                "try a freer covariance shape, or more components."
-            )
+            names = [self._names[side[pair]] for side in self._pairs]
+            figures = {"real": float(self._real[pair]), "model": float(self._model[pair])}
             size, p_value = float(sizes[place]), float(adjusted[pair])
-            found.append(Finding("dependence", [first, second], size, p_value, text))
+            found.append(Finding("dependence", names, size, p_value, figures=figures))
         return found
 
 

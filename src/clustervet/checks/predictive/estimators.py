@@ -1,12 +1,13 @@
 """The predictive check of a scikit-learn estimator, or of a pipeline that ends in one."""
 
+import functools
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clustervet.checks.predictive.core import check_model, checked_sample
-from clustervet.checks.predictive.result import PredictiveCheck
+from clustervet.checks.predictive.records import PredictiveCheck
 from clustervet.checks.refitting import Refitter, Transform, fitted
 from clustervet.errors import InputError
 from clustervet.prepare.ties import column_steps
@@ -17,31 +18,10 @@ _MOST_DRAWS = 20  # of a variational fit's parameters, in one simulated table
 _DRAWN_COLUMNS = 600  # draws times columns: a draw is costly in many columns
 
 
-def predictive_check(
-    estimator: Any,
-    data: Any,
-    seed: int = 0,
-    *,
-    resolution: Any = None,
-    sample_size: int = 20_000,
+def check_estimator(
+    estimator: Any, data: Any, seed: int, resolution: Any, sample_size: int
 ) -> PredictiveCheck:
-    """Do tables simulated from `estimator` look like `data`?
-
-    Parameters
-    ----------
-    estimator
-        A mixture with `fit` and `sample`, ours or scikit-learn's, or a pipeline that ends in one.
-        It is cloned, fitted on some rows and checked on the others, and never changed.
-    data
-        A table of numbers.
-    seed
-        Fixes the split, the simulations, and any `random_state` that is None.
-    resolution
-        The step to which the data was rounded: one number, or one a column, with 0 for none.
-        By default fine rounding is allowed for, and coarse rounding is reported as ties.
-    sample_size
-        A larger table is checked on a seeded sample of this many rows.
-    """
+    """The record behind `clustervet.predictive_check`, which describes the arguments."""
     refitter = Refitter(estimator, data, seed)
     if not hasattr(refitter.final_step, "sample"):
         raise InputError(
@@ -63,11 +43,18 @@ def predictive_check(
             seen = np.repeat(seen, 2, axis=0)
         return _Sampler(transform, fitted(model, seen))
 
+    def assign(rows: np.ndarray) -> np.ndarray:
+        # Simulated cells go back within the real range, and are filled in, so any step takes them.
+        complete = rows if np.isnan(X).any() else np.where(np.isnan(rows), X.mean(axis=0), rows)
+        return whole().assign(complete.clip(np.nanmin(X, axis=0), np.nanmax(X, axis=0)))
+
+    whole = functools.cache(lambda: fit(X))  # only a misfit needs it
     found = check_model(
         fit,
         X,
         refitter.names,
         resolution=_steps(X, resolution),
+        assign=assign if hasattr(refitter.final_step, "predict") else None,
         seed=seed,
         sample_size=len(X),
     )
@@ -77,6 +64,9 @@ def predictive_check(
 class _Sampler(NamedTuple):
     transform: Transform
     model: Any
+
+    def assign(self, rows: np.ndarray) -> np.ndarray:
+        return self.model.predict(self.transform.apply(rows))
 
     def simulate(self, n: int, rng: np.random.Generator) -> np.ndarray:
         model = self.model

@@ -13,6 +13,7 @@ from clustervet.checks.scoring import (
     Units,
     davies_bouldin,
     jackknifed,
+    log_densities,
     mixture_size,
     silhouettes,
 )
@@ -46,9 +47,7 @@ class MemoryFold:
         seed: int,
     ) -> None:
         self._X, self._held_out, self._alone = X, held_out, alone
-        self._units = np.unique(content_keys(X[held_out]), return_inverse=True)[
-            1
-        ]  # copies share one
+        _, self._units = np.unique(content_keys(X[held_out]), return_inverse=True)  # copies are one
         self._scored = sample_positions(len(self._units), most_scored, seed)
         self._shown = sample_positions(len(X) - len(self._units), _MOST_TRAINING_ROWS_SCORED, seed)
         self._trees: dict[tuple[int, int], DensityTree] = {}
@@ -58,10 +57,10 @@ class MemoryFold:
         test = transform.apply(self._X[self._held_out])
         found = Outcome({}, {}, noise=0.0)
         if not is_plain_dbscan(model):
-            fitted(model, train)
+            _require_sound(fitted(model, train))
         if "log_likelihood" in scores:
-            found.held_out["log_likelihood"] = Units.of(model.score_samples(test), self._units)
-            found.training["log_likelihood"] = float(model.score_samples(train).mean())
+            found.held_out["log_likelihood"] = Units.of(log_densities(model, test), self._units)
+            found.training["log_likelihood"] = float(log_densities(model, train).mean())
             clusters, complexity = mixture_size(model)
             found = found._replace(clusters=clusters, complexity=complexity)
         if scores == ["log_likelihood"]:
@@ -133,11 +132,18 @@ class StreamedFold:
         return cls(train, _SomeRows(rows, chosen, True, starts, held_out), seed)
 
     def outcome(self, refitter: Refitter, setting: dict[str, Any], scores: list[str]) -> Outcome:
-        model = fitted(refitter.configured(setting), self._train)
+        model = _require_sound(fitted(refitter.configured(setting), self._train))
         sums, counts = self._test.reduce(functools.partial(_unit_totals, model, self._seed))
         held_out = {"log_likelihood": Units(sums / np.maximum(counts, 1), counts)}
         training = {"log_likelihood": float(model.score(self._train))}
         return Outcome(held_out, training, *mixture_size(model), 0.0)
+
+
+def _require_sound(model: Any) -> Any:
+    """A mixture that was rescued by a variance floor is not the setting that was asked for."""
+    if failure := getattr(model, "failure_", None):
+        raise InputError(f"The fit is degenerate: {failure}.")
+    return model
 
 
 class _SomeRows(Rows):

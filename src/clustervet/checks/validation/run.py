@@ -8,56 +8,32 @@ from typing import Any
 
 import numpy as np
 
+from clustervet.checks.cross_validation import fold_masks
 from clustervet.checks.refitting import Refitter
-from clustervet.checks.scoring import SIGNS, Outcome
+from clustervet.checks.scoring import SIGNS, Outcome, lacks_density
 from clustervet.checks.validation.folds import MemoryFold, StreamedFold
-from clustervet.checks.validation.result import Validation, summarise
+from clustervet.checks.validation.records import Setup, Validation, summarise
 from clustervet.errors import InputError
 from clustervet.rows.base import Rows
-from clustervet.rows.folds import fold_numbers, held_out_mask, shuffled_order
+from clustervet.rows.folds import shuffled_order
 from clustervet.rows.memory import ArrayRows
 from clustervet.rows.pool import thread_map
 
 _FEWEST_ROWS = 10
 
 
-def validate(
-    estimator: Any,
-    data: Any,
+def run_validation(
+    refitter: Refitter,
     grid: Any,
-    *,
-    folds: int = 5,
-    test: Any = None,
-    scores: str | Iterable[str] | None = None,
-    seed: int = 0,
-    sample_size: int = 20_000,
+    folds: int,
+    test: Any,
+    scores: str | Iterable[str] | None,
+    seed: int,
+    sample_size: int,
 ) -> Validation:
-    """Score each setting in `grid` on rows that its fit never saw.
-
-    Parameters
-    ----------
-    estimator
-        Any scikit-learn clusterer or mixture, or a pipeline that ends in one. It is cloned.
-    data
-        A table of numbers: an array, a frame, a memory map, a path or a Dask collection.
-    grid
-        A dict of parameter names and the values to try, or a list of such dicts.
-    folds
-        The number of shuffled folds. Copies of a row stay in one fold.
-    test
-        One split in place of folds: the share of rows to hold out, or a table of held-out rows.
-    scores
-        Any of "log_likelihood", "silhouette" and "davies_bouldin"; the first makes the choice.
-        By default, likelihood for a probabilistic model, and else the other two.
-    seed
-        Fixes the folds, any sample, and any `random_state` that is None.
-    sample_size
-        The most rows that a quadratic step sees. The result's `notes` say when that applies.
-    """
-    refitter = Refitter(estimator, data, seed)
+    """The record behind `clustervet.validate`, which describes the arguments."""
     settings, scores = _settings(grid, refitter), _scores(scores, refitter.final_step)
     _require_usable(refitter, settings, scores, folds, test, sample_size)
-    notes = _adapt(refitter, scores)
     rows, model = refitter.rows, refitter.final_step
     held_out = None if test is None or isinstance(test, Real) else refitter.matching_rows(test)
     stored = not isinstance(rows, ArrayRows) or isinstance(rows.values.base, np.memmap)
@@ -65,30 +41,29 @@ def validate(
     splits: list[Any]
     if stored and rows.n_rows > sample_size and fits_rows and scores == ["log_likelihood"]:
         splits = _streamed_folds(rows, held_out, folds, test, seed)
+        size = rows.n_rows
         run: Any = map  # each fit has the threads to itself
     else:
         # A method with no rule for new rows compares all pairs, as a rule.
         whole = not stored and (hasattr(model, "predict") or "log_likelihood" in scores)
         size = rows.n_rows if whole else min(sample_size, rows.n_rows)
-        if size < rows.n_rows:
-            notes.append(f"Fitted on a sample of {size:,} of the {rows.n_rows:,} rows.")
         splits = _memory_folds(
             rows.sample(size, seed).values, held_out, folds, test, sample_size, seed
         )
-        if "silhouette" in scores and size > sample_size:
-            notes.append(f"The silhouette saw at most {sample_size:,} held-out rows.")
         run = thread_map
 
     def outcome(task: tuple[dict[str, Any], Any]) -> Outcome:
         try:
             return task[1].outcome(refitter, task[0], scores)
-        except ValueError as error:
+        except (ValueError, ArithmeticError) as error:
             return Outcome({}, {}, problem=str(error).partition("\n")[0])
 
     with warnings.catch_warnings():  # scikit-learn edits the filters, which threads could leak
         found = list(run(outcome, itertools.product(settings, splits)))
     by_setting = [found[first : first + len(splits)] for first in range(0, len(found), len(splits))]
-    return summarise(settings, by_setting, scores, notes)
+    in_pipeline = refitter.estimator is not refitter.final_step
+    setup = Setup(rows.n_rows, size, sample_size, in_pipeline, lacks_density(model))
+    return summarise(settings, by_setting, scores, setup)
 
 
 def _settings(grid: Any, refitter: Refitter) -> list[dict[str, Any]]:
@@ -152,23 +127,6 @@ def _require_usable(
         )
 
 
-def _adapt(refitter: Refitter, scores: list[str]) -> list[str]:
-    """Replace a model whose score would mislead, and return what the reader should know."""
-    import sklearn.mixture
-
-    if "log_likelihood" not in scores:
-        return ["These scores cannot choose one group: clustervet.select can."]
-    notes, model = [], refitter.final_step
-    if type(model) is sklearn.mixture.BayesianGaussianMixture:
-        from clustervet.estimators.bayesian import BayesianGaussianMixture
-
-        refitter.replace_model(BayesianGaussianMixture(**model.get_params()))
-        notes.append("Fitted by clustervet's variational mixture, whose score is a true density.")
-    if refitter.estimator is not refitter.final_step:
-        notes.append("Likelihoods are in the units that the pipeline's last step sees.")
-    return notes
-
-
 def _memory_folds(
     X: np.ndarray, held_out: Rows | None, folds: int, test: Any, sample_size: int, seed: int
 ) -> list[MemoryFold]:
@@ -177,10 +135,7 @@ def _memory_folds(
         masks, X = [np.arange(len(X) + len(extra)) >= len(X)], np.concatenate([X, extra])
     else:
         X = X[shuffled_order(X, seed)]  # so that no fit depends on the order of the rows
-        if test is None:
-            masks = list(fold_numbers(X, folds, seed) == np.arange(folds)[:, None])
-        else:
-            masks = [held_out_mask(X, test, seed)]
+        masks = fold_masks(X, folds if test is None else test, seed)
     most_scored = sample_size // len(masks)
     return [MemoryFold(X, mask, most_scored, len(masks) == 1, seed) for mask in masks]
 
