@@ -104,7 +104,7 @@ def _test(real: list[np.ndarray], simulated: list[np.ndarray]) -> _Column:
     expected = max(simulated_share(mode, mode), 1 / n)
     ties = min(1.0, distinct * bdtrc(count - 1, n, expected))
 
-    # The extremes and the largest difference are not means, so errors of fit do not cancel in them. A
+    # The extremes and the KS distance are not means, so errors of fit do not cancel in them. A
     # fit knows them only as well as its own rows do, which halves the number of rows that count.
     below = 1 - simulated_share(values.min(), np.inf)
     above = 1 - simulated_share(-np.inf, values.max())

@@ -87,7 +87,7 @@ def find_concern(
 
 
 def _emptiest_border(graph: _Graph) -> float:
-    """The least share of its border's edges that a group keeps if a sizeable piece changes sides."""
+    """The least share of its border's edges that a group keeps if a sizeable piece moves."""
     members, least = graph.labels[:, None] == np.unique(graph.labels), 1.0
     if members.shape[1] < 2:
         return least
