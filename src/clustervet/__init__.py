@@ -15,7 +15,7 @@ _HOMES = {
     "Selection": "api.result",
     "StudentMixture": "estimators.student",
     "check": "api.check",
-    "compare_mixtures": "checks.comparison",
+    "compare_mixtures": "api.compare",
     "load": "api.clustering",
     "open_table": "tables.opening",
     "predictive_check": "api.predictive",
@@ -28,11 +28,11 @@ if TYPE_CHECKING:
     from clustervet import metrics
     from clustervet.api.check import check
     from clustervet.api.clustering import load
+    from clustervet.api.compare import compare_mixtures
     from clustervet.api.predictive import predictive_check
     from clustervet.api.result import Selection
     from clustervet.api.select import select
     from clustervet.api.validate import validate
-    from clustervet.checks.comparison import compare_mixtures
     from clustervet.errors import InputError
     from clustervet.estimators.auto import AutoCluster
     from clustervet.estimators.bayesian import BayesianGaussianMixture

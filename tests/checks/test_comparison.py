@@ -28,6 +28,22 @@ def test_the_table_has_the_usual_criteria():
     assert table.plot().axes[0].get_title("left") == "Best: EII with K = 3"
 
 
+def test_a_row_does_not_depend_on_the_other_models_listed():
+    X = R(0).gamma(2, size=(90, 3))
+    among = compare_mixtures(X, range(1, 6), ["VVI", "EEI", "VVV"], held_out=2, bootstrap=5)
+    alone = compare_mixtures(X, 2, "EEI", held_out=2, bootstrap=5).drop(
+        columns="held_out_gap_error"
+    )
+    assert among.iloc[6][alone.columns].tolist() == pytest.approx(alone.iloc[0].tolist(), rel=1e-12)
+    assert compare_mixtures(X, 5, "EEI").best.bic == among["bic"][9]
+
+
+def test_more_searches_find_higher_maxima():
+    X = R(0).gamma(2, size=(90, 3))
+    one, many = (compare_mixtures(X, range(3, 7), "VVI", n_init=n)["bic"] for n in (1, 20))
+    assert many.sum() < one.sum() - 1
+
+
 def test_one_column_has_two_shapes():
     assert compare_mixtures(BLOBS[:, :1], 2)["covariance_type"].tolist() == ["E", "V"]
 
@@ -68,7 +84,7 @@ def test_the_ratio_test_stops_at_the_true_k():
     assert table["lrt_p_value"][1:3].tolist() == [0.01, 0.01]
     assert table["lrt_p_value"][3] > 0.05
     assert table["lrt"][[0, 4]].isna().all()
-    assert table["lrt"][2] == pytest.approx(2 * table["log_likelihood"].diff()[2], abs=0.5)
+    assert table["lrt"][2] == pytest.approx(2 * table["log_likelihood"].diff()[2])
 
 
 @pytest.mark.parametrize("rounded", [False, True])
@@ -118,6 +134,7 @@ def test_weights_student_noise_and_files(tmp_path):
         {"covariance_types": "XYZ"},
         {"held_out": 1},
         {"bootstrap": -1},
+        {"n_init": 0},
         {"resolution": "fine"},
     ],
 )

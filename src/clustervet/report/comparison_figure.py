@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from clustervet.report.style import INK, group_style, new_figure, styled
 
-_SCORES = {"log_likelihood": "Log-likelihood", "held_out": "Held-out nats a row"}
+_SCORES = {"log_likelihood": "Log-likelihood", "held_out": "Held-out log-likelihood per row"}
 
 
 @styled

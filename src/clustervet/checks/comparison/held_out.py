@@ -18,7 +18,7 @@ def held_out_columns(
     n_folds: int,
     seed: int,
 ) -> dict[str, np.ndarray]:
-    """Each model's mean held-out log-density, its error, and that of its gap to the best.
+    """Each model's mean held-out log-density, its error, and that of its difference from the best.
 
     The whole search is run afresh in each fold: starting from `fits` would leak the held-out rows.
     """

@@ -76,8 +76,8 @@ def bootstrap_intervals(
 def matching_order(reference: Mixture, other: Mixture) -> np.ndarray:
     """The order of `other`'s components that is nearest to `reference`'s, by KL divergence."""
     precisions = _precisions(reference)
-    gaps = other.means - reference.means[:, None]
-    costs = np.einsum("abi,aij,abj->ab", gaps, precisions, gaps)
+    differences = other.means - reference.means[:, None]
+    costs = np.einsum("abi,aij,abj->ab", differences, precisions, differences)
     costs += np.einsum("aij,bij->ab", precisions, other.covariances)  # the rest is the same for all
     return linear_sum_assignment(costs)[1]
 

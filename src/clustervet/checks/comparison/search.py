@@ -1,0 +1,61 @@
+"""The search behind a comparison, in which no fit depends on which other models were asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from clustervet.mixture.fit import refit_mixtures, search_mixtures
+from clustervet.mixture.model import Mixture
+from clustervet.mixture.table import FitTable
+from clustervet.rows.pool import thread_map
+
+TOLERANCE = 1e-6  # likelihoods are published to two decimals
+_LONGEST_CHAIN = 12  # of fits that each start from the last; a large K does not wait for them all
+_SEEDS_APART = 1_000_003
+
+
+@dataclass(frozen=True)
+class Search:
+    """Each shape grows by itself, one component at a time, whichever K are wanted."""
+
+    student: bool = False
+    noise: bool = False
+    n_init: int = 1
+    seed: int = 0
+
+    def grid(self, table: FitTable, models: Sequence[tuple[str, int]]) -> list[Mixture]:
+        """A fit for each shape and K in `models`. The search runs on a sample of a large table."""
+        sample = table.sample(self.seed)
+
+        def chain(shape: str) -> dict[int, Mixture]:
+            wanted = [k for name, k in models if name == shape]
+            sizes = {size for k in wanted for size in range(k - (k - 1) % _LONGEST_CHAIN, k + 1)}
+            fits: dict[int, Mixture] = {}
+            for k in sorted(sizes):
+                smaller = fits[k - 1] if (k - 1) % _LONGEST_CHAIN else None
+                fits[k] = self.fit(sample, shape, k, smaller)
+            return fits
+
+        shapes = list(dict.fromkeys(shape for shape, _ in models))[::-1]  # the slowest start first
+        chains = dict(zip(shapes, thread_map(chain, shapes), strict=True))
+        fits = [chains[shape][k] for shape, k in models]
+        if sample is table:
+            return fits
+        refits = iter(refit_mixtures(table, [fit for fit in fits if not fit.failure], TOLERANCE))
+        return [fit if fit.failure else next(refits) for fit in fits]
+
+    def fit(self, table: FitTable, shape: str, k: int, smaller: Mixture | None) -> Mixture:
+        """The best of `n_init` runs, each from fresh starts and from splits of `smaller`."""
+        runs = [
+            search_mixtures(
+                table,
+                [k],
+                [shape],
+                student=self.student,
+                noise=self.noise,
+                tol=TOLERANCE,
+                known=[smaller] if smaller and not run else [],
+                seed=self.seed + run * _SEEDS_APART,
+            )[0]
+            for run in range(self.n_init if k > 1 else 1)
+        ]
+        return min(runs, key=lambda fit: fit.bic)
