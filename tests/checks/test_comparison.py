@@ -34,7 +34,7 @@ def test_a_row_does_not_depend_on_the_other_models_listed():
     alone = compare_mixtures(X, 2, "EEI", held_out=2, bootstrap=5).drop(
         columns="held_out_gap_error"
     )
-    assert among.iloc[6][alone.columns].tolist() == pytest.approx(alone.iloc[0].tolist(), rel=1e-12)
+    pd.testing.assert_series_equal(among.iloc[6][alone.columns], alone.iloc[0], check_names=False)
     assert compare_mixtures(X, 5, "EEI").best.bic == among["bic"][9]
 
 
