@@ -1,5 +1,6 @@
 """Against a real cluster of worker processes, on loopback."""
 
+import io
 import os
 import socket
 from functools import partial
@@ -155,3 +156,34 @@ def test_losing_the_scheduler_in_mid_run_is_an_error_and_no_crash(sources, monke
             main(["select", str(sources["folder"]), "--scheduler", doomed.scheduler_address]) == 2
         )
     assert "Error: The cluster at" in capfd.readouterr().err
+
+
+def reshuffled(values):
+    frame = dd.from_pandas(pd.DataFrame({"id": range(3000), "a": values[:, 0]}), npartitions=4)
+    return frame.map_partitions(lambda rows: rows.sample(frac=1))
+
+
+def assert_one_order(table):
+    ids, stream = table.values(["id"]).ravel(), io.BytesIO()
+    write_assignments(table, stream, lambda block: {})
+    np.testing.assert_array_equal(pd.read_csv(io.BytesIO(stream.getvalue()))["id"], ids)
+    np.testing.assert_array_equal(table.take([5, 2000]).values(["id"]).ravel(), ids[[5, 2000]])
+    assert sorted(ids) == list(range(3000))
+
+
+def test_a_small_frame_keeps_one_order_of_rows(values):
+    assert_one_order(open_table(reshuffled(values)))
+
+
+def test_a_large_frame_keeps_one_order_of_rows(values, small_limits, cluster):
+    assert_one_order(open_table(reshuffled(values)))
+    with use_scheduler(cluster.scheduler_address):
+        assert_one_order(open_table(reshuffled(values)))
+
+
+def test_a_large_source_that_changes_its_order_is_refused(small_limits):
+    def query(_):
+        return pd.DataFrame({"id": np.random.default_rng().permutation(500)})
+
+    with pytest.raises(InputError, match="another order"):
+        open_table(dd.from_map(query, [1, 2])).values(["id"])

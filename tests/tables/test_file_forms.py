@@ -164,7 +164,7 @@ def test_a_trailing_separator_shifts_nothing(saved):
 
 
 @pytest.mark.parametrize("row", [1, 17, 40])
-@pytest.mark.parametrize("cell", ["NA", "n/a", "#DIV/0!", "NaN", "about 3", "5k", "<0.1"])
+@pytest.mark.parametrize("cell", ["NA", "n/a", "#DIV/0!", "NaN", "about 3", "5k"])
 def test_a_bad_cell_is_missing_and_named(cell, row, saved):
     rows = list(CLEAN)
     rows[row] = f"{SHOPS[row - 1]},{cell},{VALUES[row - 1, 1]}"

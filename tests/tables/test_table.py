@@ -26,6 +26,8 @@ CONTAINERS = {
     "objects": X.astype(object),
     "strings": X.astype(str),
     "lists": X.tolist(),
+    "sparse": scipy.sparse.coo_matrix(X),
+    "pandas sparse": FRAME.astype(pd.SparseDtype(float, 0)),
     "records": FRAME.to_records(index=False),
     "dict": FRAME.to_dict("list"),
     "dicts": FRAME.to_dict("records"),
@@ -101,7 +103,7 @@ def test_unusual_types():
         ([[1, 2], [3]], "same length"),
         (X + 1j, "Complex"),
         (None, "not NoneType"),
-        (scipy.sparse.csr_array(X), "toarray"),
+        (scipy.sparse.csr_array(X + 1j), "real numbers"),
     ],
 )
 def test_what_is_no_table_is_refused(data, cause):

@@ -24,6 +24,7 @@ from clustervet.selection.model import Model
 from clustervet.selection.saving import SavedModel, model_json, model_path, read_model
 from clustervet.tables import atomic
 from clustervet.tables.opening import open_table
+from clustervet.tables.sources.reduction import Reduction
 from clustervet.tables.table import Table
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Clustering:
     group_names: list[str]  # "0", "1", ..., the labels given to `check`, or those from `rename`
     seed: int
     missing: list[float]  # numbers that stood for a missing cell, and will in new rows
+    reduction: Reduction | None  # that made the columns out of a sparse or very wide matrix
     _settled: Evidence  # the part of the evidence that the decision itself made
     _evidence: Deferred[Evidence]
     _familiarity: Deferred[Familiarity]
@@ -113,7 +115,7 @@ class Clustering:
     def open(self, data: Any, **options: Any) -> Table:
         """New rows, read as the fitted ones were. `options` are those of `open_table`."""
         options["missing"] = [*self.missing, *options.get("missing", ())]
-        return open_table(data, schema=self.model.schema, **options)
+        return open_table(data, schema=self.model.schema, reduction=self.reduction, **options)
 
     def predict(self, data: Any) -> np.ndarray:
         """The label of each new row, or −1. It warns if the rows have drifted."""
@@ -183,6 +185,7 @@ class Clustering:
             names=self.names,
             seed=self.seed,
             missing=self.missing,
+            reduction=self.reduction,
         )
         return model_json(saved)
 
@@ -213,6 +216,7 @@ def load(path: str | os.PathLike[str]) -> Clustering:
         group_names=saved.group_names,
         seed=saved.seed,
         missing=saved.missing,
+        reduction=saved.reduction,
         _settled=saved.evidence,
         _evidence=Deferred.of(saved.evidence),
         _familiarity=Deferred.of(saved.familiarity),

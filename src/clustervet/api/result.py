@@ -296,6 +296,7 @@ def build_selection(
         group_names=names,
         seed=seed,
         missing=list(table.missing),
+        reduction=table.reduction,
         table=table,
         roles=wording.with_purposes(roles, label_columns, outcomes),
         labelling=labelling,

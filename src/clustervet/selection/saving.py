@@ -30,6 +30,7 @@ from clustervet.selection.migrations import FORMAT_VERSION, migrate
 from clustervet.selection.model import Model
 from clustervet.tables import atomic
 from clustervet.tables.schema import ColumnSchema, Schema
+from clustervet.tables.sources.reduction import Reduction
 from clustervet.version import __version__
 
 _LARGEST_MODEL_BYTES = 2**29
@@ -72,6 +73,7 @@ class SavedModel(NamedTuple):
     names: list[str]
     seed: int
     missing: list[float]
+    reduction: Reduction | None
 
 
 def model_path(path: str | os.PathLike[str]) -> Path:
@@ -88,6 +90,7 @@ def model_json(saved: SavedModel) -> str:
             "schema": [asdict(column) for column in saved.model.schema.columns],
             "table_columns": saved.table_columns,
             "missing": saved.missing,
+            "reduction": saved.reduction and saved.reduction.to_dict(),
             "group_names": saved.group_names,
             "names": saved.names,
             "model": saved.model.to_dict(),
@@ -205,6 +208,7 @@ def _saved_model(record: dict[str, Any]) -> SavedModel:
         names=list(record["names"]),
         seed=int(record["seed"]),
         missing=[float(code) for code in record["missing"]],
+        reduction=Reduction.from_dict(record["reduction"]) if record.get("reduction") else None,
     )
 
 

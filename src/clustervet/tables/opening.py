@@ -15,12 +15,17 @@ from clustervet.rows.base import Rows
 from clustervet.rows.memory import as_rows
 from clustervet.rows.parts import is_dask
 from clustervet.tables.schema import Schema
-from clustervet.tables.sources.files import ReadOptions, files_source, find_files
-from clustervet.tables.sources.frames import dask_source, object_source
-from clustervet.tables.survey import survey
+from clustervet.tables.sources.dask import dask_source
+from clustervet.tables.sources.files import ReadOptions, files_source
+from clustervet.tables.sources.finding import find_files
+from clustervet.tables.sources.frames import object_source
+from clustervet.tables.sources.matrices import anndata_source, is_anndata, is_sparse, matrix_source
+from clustervet.tables.sources.reduction import Reduction, is_same_reduction
+from clustervet.tables.sources.totals import TRIAL_ROWS, totals_of, with_blank_rows, without_rows
+from clustervet.tables.survey import Source, survey
 from clustervet.tables.table import Table
 from clustervet.tables.text.census import Marks, quoted
-from clustervet.tables.text.text_file import temporary_file
+from clustervet.tables.text.text_file import TemporaryFile
 
 
 def open_table(
@@ -33,8 +38,9 @@ def open_table(
     encoding: str | None = None,
     missing: Sequence[float] = (),
     schema: Schema | None = None,
+    reduction: Reduction | None = None,
 ) -> Table:
-    """Read an array, a dataframe, a Dask collection, files, or "-" for standard input.
+    """Read an array, a dataframe, a sparse matrix, AnnData, Dask, files, or "-" for standard input.
 
     A path may name a file, a folder or a glob. The options settle what a file leaves open.
 
@@ -52,11 +58,15 @@ def open_table(
         The encoding of a text file, such as "cp1252".
     missing
         Numbers that stand for a missing cell in any column, such as [-999].
-    schema
-        That of the model for which the rows are opened. It settles what they leave in doubt.
+    schema, reduction
+        Those of the model for which the rows are opened, so that they are read as its own were.
     """
-    options = ReadOptions(sheet, separator, header, encoding)
+    options = ReadOptions(sheet, separator, header, encoding, schema, reduction)
     table = data if isinstance(data, Table) else _open(data, options, _marks(decimal, schema))
+    if schema is not None and not is_same_reduction(table.reduction, reduction):
+        raise InputError(
+            "The new rows are not in the form of the fitted ones. Pass the model the matrix itself."
+        )
     if not all(map(math.isfinite, missing)):
         raise InputError("--missing takes finite numbers.")
     if not (
@@ -83,17 +93,41 @@ def _open(data: Any, options: ReadOptions, marks: Marks) -> Table:
         if len(given) == 1 and given[0].is_fifo():
             with given[0].open("rb") as pipe:
                 return _open_stream(pipe, given[0].name, options, marks)
-        paths = [file for path in given for file in find_files(path)]
+        paths = find_files(given)
         name = given[0].absolute().name if len(given) == 1 else f"{len(paths)} files"
         source = files_source(paths, [path.name for path in paths], options)
-        return survey(source, name, paths, marks)
-    source = dask_source(data) if is_dask(data) else object_source(data)
-    return survey(source, "the table", (), marks)
+        return _surveyed(source, name, paths, marks)
+    if is_anndata(data):
+        source = anndata_source(data, options.schema, options.reduction)
+    elif is_sparse(data) or options.reduction:
+        source = matrix_source(data, options.schema, options.reduction)
+    else:
+        source = dask_source(data) if is_dask(data) else object_source(data)
+    return _surveyed(source, "the table", (), marks)
+
+
+def _surveyed(source: Source, name: str, paths: Sequence[Path], marks: Marks) -> Table:
+    """Totals are skipped in text and in sheets. In a small frame they stay, with no numbers."""
+    table = survey(source, name, paths, marks)
+    is_sheet = source.sizes is None
+    may_have_totals = is_sheet or (
+        table.named and table.n_rows <= TRIAL_ROWS and not is_dask(table.parts[0])
+    )
+    if not may_have_totals or not len(rows := totals_of(table)):
+        return table
+    if is_sheet:
+        return survey(without_rows(source, table, rows), name, paths, marks)
+    return with_blank_rows(table, rows)
 
 
 def is_stored(data: Any) -> bool:
     """Whether `data` is something that `open_rows` reads, rather than an array or a frame."""
-    return isinstance(data, Table | Rows) or is_dask(data) or bool(_given_paths(data))
+    return (
+        isinstance(data, Table | Rows)
+        or is_dask(data)
+        or is_anndata(data)
+        or bool(_given_paths(data))
+    )
 
 
 def open_rows(data: Any, weights: Any = None) -> Rows:
@@ -106,6 +140,13 @@ def open_rows(data: Any, weights: Any = None) -> Rows:
 
 def number_columns(table: Table) -> list[str]:
     """The names of all the columns that hold anything, which must be numbers."""
+    if table.reduction:
+        raise InputError(
+            f"{table.name} is a wide matrix, which only select, check and segment reduce. "
+            "Reduce it first, as with scikit-learn's TruncatedSVD."
+        )
+    if table.features:
+        return list(table.features)
     names = []
     for name, column in zip(table.names, table.columns, strict=True):
         if column.holds in ("text", "dates"):
@@ -137,8 +178,8 @@ def _names_a_file(item: Any) -> bool:
 def _open_stream(stream: Any, name: str, options: ReadOptions, marks: Marks) -> Table:
     """Copy a stream to a file first, as it can be read only once."""
     stream = getattr(stream, "buffer", stream)
-    owner = _Owner()
-    path = temporary_file(owner)
+    copy = TemporaryFile()
+    path = copy.path
     if isinstance(stream.read(0), str):
         with path.open("w", encoding="utf-8", newline="") as text:
             shutil.copyfileobj(stream, text)
@@ -148,9 +189,5 @@ def _open_stream(stream: Any, name: str, options: ReadOptions, marks: Marks) -> 
             shutil.copyfileobj(stream, file)
     source = files_source([path], [name], options)
     for part in source.parts:
-        part.keeps = owner
-    return survey(source, name, (), marks)
-
-
-class _Owner:
-    """Keeps a temporary file alive."""
+        part.keeps = copy
+    return _surveyed(source, name, (), marks)

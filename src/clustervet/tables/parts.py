@@ -1,14 +1,18 @@
 """Parts: runs of rows that can be loaded on their own, by any thread or any machine."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from clustervet.errors import InputError
 from clustervet.tables.text.cells import Plain, Style, as_numbers
+from clustervet.tables.text.census import Census, count_cells
+from clustervet.tables.text.vectors import as_matrix
 
 BLOCK_CELLS = 2**20  # 8 MB of float64
 BATCH_ROWS = 2**15  # a narrow part is read in smaller pieces, of which each thread holds copies
@@ -27,10 +31,39 @@ class Part(ABC):
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         """The cells of `columns` as they are stored, a bounded number of rows at a time."""
 
+    def head(self, columns: Sequence[int]) -> Batch:
+        """Some first cells of `columns`, or no columns if the part has no rows."""
+        return next(self.batches(columns), [])
+
     def blocks(self, styles: Styles) -> Iterator[np.ndarray]:
-        """The same rows as float64, each block of shape (rows, len(styles))."""
-        for batch in self.batches([column for column, _ in styles]):
+        """The same rows as floats, each block of shape (rows, len(styles))."""
+        for batch in self.keyed_batches(styles):
             yield stack_numbers(batch, styles)
+
+    def keyed_batches(self, styles: Styles) -> Iterator[dict[int, pa.Array]]:
+        """The cells that `styles` draw on, by column. Entries of a vector share one column."""
+        columns = list(dict.fromkeys(column for column, _ in styles))
+        return (dict(zip(columns, batch, strict=True)) for batch in self.batches(columns))
+
+    def census(
+        self, columns: Sequence[int], trusted_mark: str | None, held_width: int
+    ) -> tuple[int, list[Census], "Part | None"]:
+        """The number of rows, a census of each of `columns`, and the part in memory.
+
+        That is made only if `held_width`, the number of all its columns, is given.
+        """
+        censuses, n_rows, held = [Census() for _ in columns], 0, None
+        wanted = range(held_width) or columns or [0]
+        for batch in self.batches(wanted):
+            cells, plain = dict(zip(wanted, batch, strict=True)), {}
+            for column, census in zip(columns, censuses, strict=True):
+                counted, values = count_cells(cells[column], trusted_mark)
+                census.add(counted, n_rows)
+                if values is not None:
+                    plain[column] = values
+            n_rows += len(batch[0])
+            held = HeldPart(batch, plain) if held_width else None
+        return n_rows, censuses, held
 
     def take(self, rows: np.ndarray, n_columns: int) -> "Part":
         """The rows at these sorted positions, in memory."""
@@ -53,14 +86,16 @@ class HeldPart(Part):
         yield [self.cells[column] for column in columns]
 
     def blocks(self, styles: Styles) -> Iterator[np.ndarray]:
-        yield np.array(
-            [
-                self.plain[column].values
-                if column in self.plain and self.plain[column].mark in ("", style.decimal)
-                else as_numbers(self.cells[column], style)
-                for column, style in styles
-            ]
-        ).T
+        known = {
+            column: self.plain[column].values
+            for column, style in styles
+            if column in self.plain and self.plain[column].mark in ("", style.decimal)
+        }
+        if len(known) == len(styles):
+            yield np.array([known[column] for column, _ in styles]).T
+        else:
+            cells = dict(enumerate(self.cells)) | {j: pa.array(known[j]) for j in known}
+            yield stack_numbers(cells, styles)
 
 
 class ArrayPart(Part):
@@ -109,10 +144,50 @@ class NpyPart(Part):
         return ArrayPart(values.reshape(len(values), -1)[self.span])
 
 
-def stack_numbers(batch: Batch, styles: Styles) -> np.ndarray:
-    """The columns of `batch` as float64, shape (rows, len(styles))."""
-    pairs = zip(batch, styles, strict=True)
-    return np.array([as_numbers(cells, style) for cells, (_, style) in pairs]).T
+class SparsePart(Part):
+    """Rows of a narrow CSR matrix, which are dense only while they are visited."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix
+
+    def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
+        return ArrayPart(self.matrix.toarray()).batches(columns)
+
+    def blocks(self, styles: Styles) -> Iterator[np.ndarray]:
+        return ArrayPart(self.matrix.toarray()).blocks(styles)
+
+    def take(self, rows: np.ndarray, n_columns: int) -> Part:
+        return ArrayPart(self.matrix[rows].toarray())
+
+
+def stack_numbers(batch: Mapping[int, pa.Array], styles: Styles) -> np.ndarray:
+    """Columns of `batch` as float64, shape (rows, len(styles))."""
+    entries = defaultdict(list)
+    for place, (column, style) in enumerate(styles):
+        if style.entry:
+            entries[column, style.entry.length].append((place, style.entry.place))
+    shape = len(batch[styles[0][0]]), len(styles)
+    values = np.empty(shape, order="C" if entries else "F")
+    for (column, length), pairs in entries.items():
+        places, wanted = map(_as_slice, zip(*pairs, strict=True))
+        values[:, places] = as_matrix(batch[column], length)[:, wanted]
+    for place, (column, style) in enumerate(styles):
+        if not style.entry:
+            values[:, place] = as_numbers(batch[column], style)
+    return values
+
+
+def own_cells(cells: pa.Array, style: Style) -> pa.Array:
+    """The cells of one column of a table, from the stored column that it draws on."""
+    if not style.entry:
+        return cells
+    return pa.array(as_matrix(cells, style.entry.length)[:, style.entry.place], from_pandas=True)
+
+
+def _as_slice(places: Sequence[int]) -> slice | list[int]:
+    """A run is copied far more quickly as a slice."""
+    run = range(places[0], places[-1] + 1)
+    return slice(run.start, run.stop) if list(run) == list(places) else list(places)
 
 
 def block_spans(n_rows: int, n_columns: int) -> list[slice]:

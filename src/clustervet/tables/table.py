@@ -16,9 +16,11 @@ from clustervet.rows.parts import PartRows, goes_to_dask, is_dask, visit
 from clustervet.tables import limits
 from clustervet.tables.levels import as_labels, count_levels
 from clustervet.tables.names import find_name, positional_names, unique_names
-from clustervet.tables.parts import ArrayPart, Batch, HeldPart, Part, Styles
-from clustervet.tables.reading import Reader, without_codes
+from clustervet.tables.parts import ArrayPart, Batch, HeldPart, Part, Styles, own_cells
+from clustervet.tables.reading import Reader, without_codes, without_rows
 from clustervet.tables.schema import ColumnSchema, Schema
+from clustervet.tables.sources.reduction import Reduction
+from clustervet.tables.text.cells import Style
 from clustervet.tables.text.census import Column, quoted
 
 
@@ -35,6 +37,16 @@ class Table:
     paths: Sequence[Path] = ()  # the files that it was read from
     taken_from: np.ndarray | None = None  # see `positions`
     missing: tuple[float, ...] = ()  # numbers that stand for a missing cell
+    blank_rows: np.ndarray | None = None  # the positions of totals, which are read as missing
+    # Where the source says which columns are the data: measurements that share one scale.
+    # The other columns then only describe the rows.
+    features: tuple[str, ...] | None = None
+    vectors: dict[str, list[str]] = field(default_factory=dict)  # the columns made of each
+    reduction: Reduction | None = None  # that made the features out of a wider matrix
+    # Where the parts do not store just the columns: the stored column that each draws on, and
+    # a header for each stored column that is written back.
+    places: Sequence[int] | None = None
+    stored_headers: Sequence[str | None] | None = None
 
     def __repr__(self) -> str:
         return f"<Table {self.name}: {self.n_rows:,} rows, {len(self.columns):,} columns>"
@@ -63,6 +75,14 @@ class Table:
         """The column that a user means by a name, or by a position from 0."""
         return self.names[self._index(name)]
 
+    def expand(self, name: object) -> list[str]:
+        """The same as a list. The name of a column of vectors means all their entries."""
+        return (
+            self.vectors[name]
+            if isinstance(name, str) and name in self.vectors
+            else [self.find(name)]
+        )
+
     def read(self, schema: Schema, among: Sequence[str] | None = None) -> Rows:
         """The columns of `schema`, read as it says, with NaN where a cell is missing.
 
@@ -90,7 +110,7 @@ class Table:
 
     def text(self, name: object) -> np.ndarray:
         """A column's cells as str objects, shape (n_rows,), with "" where one is missing."""
-        pieces = visit(partial(_read_text, self._index(name)), self.parts)
+        pieces = visit(partial(_read_text, *self._style(self._index(name))), self.parts)
         return np.concatenate([texts for piece in pieces for texts in piece])
 
     def levels(self, name: object) -> dict[str, int]:
@@ -111,7 +131,7 @@ class Table:
         shares = np.split(rows, np.searchsorted(rows, self._starts[1:]))
         wanted = [index for index, share in enumerate(shares) if len(share)]
         parts = visit(
-            partial(_take, len(self.columns)),
+            partial(_take, len(self.stored_headers or self.columns)),
             [self.parts[index] for index in wanted],
             [shares[index] - self._starts[index] for index in wanted],
         )
@@ -127,7 +147,7 @@ class Table:
         for part, size in zip(self.parts, self.sizes, strict=True):
             if size:
                 loaded = part.compute() if is_dask(part) else part
-                yield from loaded.batches(range(len(self.columns)))
+                yield from loaded.batches(range(len(self.stored_headers or self.columns)))
 
     def reader(self, schema: Schema, among: Sequence[str] | None = None) -> Reader:
         """Where each column of `schema` is in this table, and how its cells are to be read."""
@@ -135,14 +155,15 @@ class Table:
         styles, columns = [], []
         for index, wanted in zip(indices, schema.columns, strict=True):
             column, name = self.columns[index], self.names[index]
-            if column.holds in ("dates", "text") and not (column.remark or wanted.is_coded):
+            is_readable = column.remark or column.has_bounds or wanted.is_coded
+            if column.holds in ("dates", "text") and not is_readable:
                 raise InputError(f"Column {quoted(name)} holds {column.holds}, not numbers.")
-            style = column.style
+            place, style = self._style(index)
             if wanted.decimal and not column.is_decimal_certain:
                 style = style._replace(decimal=wanted.decimal)
-            styles.append((index, style))
+            styles.append((place, style))
             columns.append(wanted if wanted.name == name else replace(wanted, name=name))
-        return Reader(styles, columns, self.missing, self.taken_from)
+        return Reader(styles, columns, self.missing, self.taken_from, self.blank_rows)
 
     def styles(self, names: Sequence[str], among: Sequence[str] | None = None) -> Styles:
         """Where each of `names` is in this table, and how its numbers are written."""
@@ -156,6 +177,9 @@ class Table:
     def _indices(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.names)}
 
+    def _style(self, index: int) -> tuple[int, Style]:
+        return index if self.places is None else self.places[index], self.columns[index].style
+
     def _index(self, name: object) -> int:
         if isinstance(name, str) and name in self._indices:
             return self._indices[name]
@@ -164,6 +188,13 @@ class Table:
     def _match(self, names: list[str], among: list[str] | None) -> list[int]:
         """Columns go by name where both tables have names, and otherwise by position."""
         known = all(name in self._indices for name in names)
+        if (
+            not known
+            and self.features
+            and len(names) == len(self.features)
+            and set(names) <= set(positional_names(len(names)))
+        ):
+            names, known = [self.features[int(name[1:])] for name in names], True
         if among is None:
             by_name = known or self.named or len(names) != len(self.columns)
         else:
@@ -189,9 +220,12 @@ class Table:
 
     def raw_values(self, indices: Sequence[int]) -> np.ndarray:
         """These columns of a table in memory, with infinite cells left in for the caller to see."""
-        styles = [(index, self.columns[index].style) for index in indices]
+        styles = [self._style(index) for index in indices]
         blocks = [block for part in self.parts for block in part.blocks(styles)]
-        return without_codes(np.concatenate(blocks), self.missing)
+        values = without_codes(np.concatenate(blocks), self.missing)
+        if self.blank_rows is None:
+            return values
+        return without_rows(values, self.positions, self.blank_rows)
 
 
 def _bare_schema(names: Sequence[str]) -> Schema:
@@ -205,8 +239,8 @@ def _gathered(rows: Rows) -> np.ndarray:
     return values
 
 
-def _read_text(column: int, part: Part) -> list[np.ndarray]:
-    return [as_labels(cells) for (cells,) in part.batches([column])]
+def _read_text(column: int, style: Style, part: Part) -> list[np.ndarray]:
+    return [as_labels(own_cells(cells, style)) for (cells,) in part.batches([column])]
 
 
 def _take(n_columns: int, part: Part, rows: np.ndarray) -> Part:

@@ -16,7 +16,16 @@ from clustervet.tables.names import unique_names
 from clustervet.tables.parts import Batch
 from clustervet.tables.schema import Schema
 from clustervet.tables.table import Table
-from clustervet.tables.text.cells import as_text, holds_any, is_number, joined_bytes, spell, tidy
+from clustervet.tables.text.cells import (
+    MIXED,
+    as_text,
+    holds_any,
+    is_number,
+    joined_bytes,
+    spell,
+    tidy,
+)
+from clustervet.tables.text.vectors import is_list
 
 _FORMULA = r"^[\t\r]|^\s*[=+\-@]"
 _MOST_BATCHES_AT_ONCE = 8  # each takes up to 100 MB while it becomes text
@@ -37,26 +46,30 @@ def write_assignments(
     if it ends in .parquet. Callers pass a draft, to be renamed when whole.
     """
     reader = table.reader(schema, among) if schema else None
+    stored = table.stored_headers or table.headers or table.names
+    written = {index: header for index, header in enumerate(stored) if header is not None}
+    own_names = unique_names(list(written.values()))
     parquet = isinstance(destination, Path) and destination.suffix.lower() == ".parquet"
 
     def extend(item: tuple[int, Batch]) -> tuple[list[str], Any]:
         start, batch = item
         values = reader.block(batch, start) if reader else np.empty((len(batch[0]), 0))
         more = added(Block(values, None, start))
-        batch = batch + [pa.array(cells, from_pandas=True) for cells in more.values()]
+        batch = [as_text(batch[j]) if batch[j].type == MIXED else batch[j] for j in written]
+        batch += [pa.array(cells, from_pandas=True) for cells in more.values()]
         return list(more), batch if parquet else _csv_lines(batch)
 
     extended = _in_waves(extend, _with_starts(table.batches()))
     names, first = next(extended)  # a fault in the input shows before anything is written
-    names = unique_names(names, taken=table.names)
+    names = unique_names(names, taken=own_names)
     pieces = chain([first], (piece for _, piece in extended))
     with (
         destination.open("wb") if isinstance(destination, Path) else nullcontext(destination) as out
     ):
         if parquet:
-            _write_parquet(out, table.names + names, pieces)
+            _write_parquet(out, own_names + names, pieces)
         else:
-            headers = _csv_cells(pa.array((table.headers or table.names) + names))
+            headers = _csv_cells(pa.array([*written.values(), *names]))
             out.write((",".join(headers.to_pylist()) + "\n").encode())
             out.writelines(pieces)
 
@@ -92,7 +105,7 @@ def _csv_lines(batch: Batch) -> memoryview:
 
 
 def _csv_cells(cells: pa.Array) -> pa.Array:
-    text = as_text(cells).fill_null("")
+    text = (_vector_text(cells) if is_list(cells.type) else as_text(cells)).fill_null("")
     if is_number(cells.type):
         return text
     if holds_any(text, b"=+-@\t\r"):
@@ -102,6 +115,12 @@ def _csv_cells(cells: pa.Array) -> pa.Array:
         needed = pc.match_substring_regex(text, r'[",;\t\r\n]')
         text = pc.if_else(needed, pc.binary_join_element_wise('"', inside, '"', ""), text)
     return text
+
+
+def _vector_text(cells: pa.Array) -> pa.Array:
+    entries = cells.cast(pa.list_(cells.type.value_type)).cast(pa.list_(pa.string()))
+    text = pc.binary_join_element_wise("[", pc.binary_join(entries, ", "), "]", "")
+    return text if text.null_count == cells.null_count else as_text(cells)  # an entry is null
 
 
 def _inert(text: pa.Array) -> pa.Array:

@@ -4,14 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustervet.errors import InputError
 from clustervet.tables.limits import check_width
 from clustervet.tables.parts import Batch, HeldPart
 from clustervet.tables.survey import Source
-from clustervet.tables.text.cells import Style, as_numbers, as_text
+from clustervet.tables.text.cells import MIXED, Style, as_numbers, as_text, mixed_cells
 from clustervet.tables.text.census import quoted
 from clustervet.tables.text.layout import (
     HEAD_ROWS,
@@ -41,7 +40,7 @@ def workbook_source(path: Path, sheet: str | int | None, header: int | None) -> 
     part = HeldPart(drop_blank_rows([cells[:end] for cells in columns], layout.headers))
     part.skipped_rows = end - len(part.cells[0])
     notes += layout.notes + end_notes
-    return Source(layout.headers, [pa.string()] * len(columns), [part], None, notes, hold=True)
+    return Source(layout.headers, [MIXED] * len(columns), [part], None, notes, hold=True)
 
 
 def _choose_sheet(book: Any, sheet: str | int | None) -> tuple[str, list[str]]:
@@ -66,12 +65,18 @@ def _holds_table(book: Any, name: str) -> bool:
 
 
 def _exact_cells(book: Any, name: str) -> Batch:
-    """The cells as text. fastexcel rounds numbers that it writes as text, so those are redone."""
+    """The cells as text and, where the sheet has typed numbers, as those.
+
+    fastexcel parses text that it is asked for as floats, but gives truth values only for typed
+    cells. It rounds the numbers that it writes as text, so those are redone.
+    """
     columns = []
-    for text, numbers in zip(_load(book, name, "string"), _load(book, name, "float"), strict=True):
+    loads = (_load(book, name, kind) for kind in ("string", "float", "boolean"))
+    for text, numbers, truths in zip(*loads, strict=True):
         shown, exact = as_numbers(text, Style()), as_numbers(numbers, Style())
-        rounded = np.isfinite(shown) & np.isfinite(exact) & (shown != exact)
-        columns.append(pc.if_else(rounded, as_text(numbers), text))
+        is_typed = np.asarray(truths.is_valid()) & np.isfinite(shown)
+        text = pc.if_else(is_typed & (shown != exact), as_text(numbers), text)
+        columns.append(mixed_cells(text, pc.if_else(is_typed, numbers, None)))
     return columns
 
 

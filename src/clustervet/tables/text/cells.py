@@ -16,11 +16,25 @@ from clustervet.tables.text.spelling import OTHER_MINUS, Spelling, spelling
 _TRIAL_CELLS = 32
 
 
+# Cells of which some are numbers and some text, as in a sheet. `number` is null for the text.
+MIXED = pa.struct([("as_text", pa.string()), ("as_number", pa.float64())])
+
+
+class Entry(NamedTuple):
+    """One place in the vectors of a column."""
+
+    place: int
+    length: int
+
+
 class Style(NamedTuple):
     """How a column writes its numbers."""
 
     decimal: str = "."  # settles only cells such as 1.234; the others speak for themselves
     unit: str = ""  # a cell in any other unit counts as missing
+    lowest: float = np.nan  # what a cell such as <LOD is read as
+    highest: float = np.nan
+    entry: Entry | None = None  # if the cells are vectors
 
 
 class Plain(NamedTuple):
@@ -35,7 +49,7 @@ def is_text(kind: pa.DataType) -> bool:
     """Whether cells of this type must be read to learn what they hold."""
     if pa.types.is_dictionary(kind):
         return is_text(kind.value_type)
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return kind in (pa.string(), pa.large_string(), MIXED)
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -50,10 +64,42 @@ def as_text(cells: pa.Array) -> pa.Array:
     """Cells of any type as strings. Nulls stay null."""
     if pa.types.is_dictionary(cells.type):
         return as_text(cells.dictionary).take(cells.indices)
+    if cells.type == MIXED:
+        return cells.field(0)
+    if pa.types.is_duration(cells.type) or str(cells.type).startswith("extension<pandas."):
+        # Arrow would write the integers in which these are stored.
+        return pc.if_else(cells.is_null(), None, text_array(list(cells.to_pandas())))
+    if isinstance(cells.type, pa.BaseExtensionType):
+        return text_array(cells.to_pylist())
     try:
-        return cells.cast(pa.string())
+        text = cells.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records, raw bytes
         return text_array(cells.to_pylist())
+    if pa.types.is_float64(cells.type) and holds_any(text, b"+"):
+        # An identifier that became a float is written as it was, and not as 1.2345678901e+10.
+        is_whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 1e18))
+        whole = pc.if_else(is_whole, cells, None).cast(pa.int64(), safe=False)
+        text = pc.coalesce(whole.cast(pa.string()), text)
+    return text
+
+
+def mixed_cells(text: pa.Array, numbers: pa.Array) -> pa.Array:
+    """Cells that are written as `text`, and read as `numbers` where those are not null."""
+    return pa.StructArray.from_arrays([text, numbers], fields=list(MIXED))
+
+
+def as_mixed(cells: pa.Array) -> pa.Array:
+    """Cells of any type as `MIXED` ones."""
+    if cells.type == MIXED:
+        return cells
+    numbers = _floats(cells) if is_number(cells.type) else np.full(len(cells), np.nan)
+    return mixed_cells(as_text(cells), pa.array(numbers, from_pandas=True))
+
+
+def split_mixed(cells: pa.Array) -> tuple[np.ndarray, pa.Array]:
+    """The typed numbers with NaN for the other cells, and the text with null for those numbers."""
+    numbers = cells.field(1)
+    return _floats(numbers), pc.if_else(numbers.is_null(), cells.field(0), None)
 
 
 def text_array(cells: list[object]) -> pa.Array:
@@ -65,6 +111,9 @@ def as_numbers(cells: pa.Array, style: Style) -> np.ndarray:
     """Cells as float64, with NaN for each that is missing or is no number."""
     if is_number(cells.type):
         return _floats(cells)
+    if cells.type == MIXED:
+        typed, text = split_mixed(cells)
+        return np.where(np.isnan(typed), as_numbers(text, style), typed)
     cells = as_text(cells)
     plain = plain_numbers(cells)
     if plain is None or plain.mark not in ("", style.decimal):
@@ -80,11 +129,13 @@ def _spelt_numbers(cells: pa.Array, style: Style) -> np.ndarray:
     cells = tidy(cells)
     spellings, shape_of_cell = spell(cells)
     recipes = defaultdict(list)
-    for shape, (form, before, after, group, negative) in enumerate(spellings):
-        if form.kind == "number" and form.label in ("", style.unit):
+    values = np.full(len(cells), np.nan)
+    for shape, (form, before, after, group, negative, has_digits) in enumerate(spellings):
+        if not has_digits:
+            values[shape_of_cell == shape] = style.lowest if form.side == "<" else style.highest
+        elif form.kind in ("number", "bound") and form.label in ("", style.unit):
             thousands = form.mark if form.doubtful and form.mark != style.decimal else group
             recipes[before, after, thousands, form.mark == ",", negative].append(shape)
-    values = np.full(len(cells), np.nan)
     for (before, after, thousands, comma, negative), shapes in recipes.items():
         rows = np.flatnonzero(np.isin(shape_of_cell, shapes, kind="table"))
         digits = cells.take(rows)

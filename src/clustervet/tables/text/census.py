@@ -16,12 +16,14 @@ from clustervet.errors import InputError
 from clustervet.phrasing import counted, listed
 from clustervet.tables import limits
 from clustervet.tables.text.cells import (
+    MIXED,
     Plain,
     Style,
     as_text,
     plain_numbers,
     proves_mark,
     spell,
+    split_mixed,
     tidy,
 )
 from clustervet.tables.text.spelling import Form
@@ -34,6 +36,14 @@ _SURELY_THOUSANDS = 30
 _OTHER_MARK = {".": ",", ",": "."}
 
 
+class Bound(NamedTuple):
+    """Cells such as <0.5, which are read as their limit."""
+
+    side: str  # "<" or ">"
+    limit: float
+    n_cells: int
+
+
 class Column(NamedTuple):
     """What a column's cells hold, before anyone asks what they mean."""
 
@@ -43,6 +53,18 @@ class Column(NamedTuple):
     decimal: str | None = None  # the mark that its text was read with, if the table showed any
     is_decimal_certain: bool = False  # a cell proves that mark, or the user gave it
     order: tuple[str, ...] = ()  # the levels of an ordered categorical type, from the lowest
+    has_bounds: bool = False
+    bounds: tuple[Bound, ...] = ()  # of a column of numbers, in order
+
+    @property
+    def floor(self) -> float | None:
+        """The highest limit that any cell is said to lie below."""
+        return max((b.limit for b in self.bounds if b.side == "<"), default=None)
+
+    @property
+    def ceiling(self) -> float | None:
+        """The lowest limit that any cell is said to lie above."""
+        return min((b.limit for b in self.bounds if b.side == ">"), default=None)
 
 
 class Marks(NamedTuple):
@@ -84,6 +106,14 @@ def count_cells(cells: pa.Array, trusted_mark: str | None) -> tuple[Census, Plai
 
     `trusted_mark` is a mark that this source is known not to use for thousands.
     """
+    if cells.type == MIXED:
+        typed, text = split_mixed(cells)
+        census, typed = count_cells(text, trusted_mark)[0], typed[~np.isnan(typed)]
+        if len(typed):
+            census.counts[Form("number", is_typed=bool((typed != np.rint(typed)).any()))] += len(
+                typed
+            )
+        return census, None
     cells = as_text(cells)
     if (pc.max(pc.binary_length(cells)).as_py() or 0) > limits.MOST_CELL_BYTES:
         raise limits.cell_too_long("of the table")
@@ -92,7 +122,7 @@ def count_cells(cells: pa.Array, trusted_mark: str | None) -> tuple[Census, Plai
     if plain is None or (doubtful and plain.mark != trusted_mark):
         return _count_forms(cells, np.arange(len(cells))), None
     census = _count_forms(cells.take(plain.rest), plain.rest) if len(plain.rest) else Census()
-    complete = not census.forms("number")
+    complete = not census.forms("number", "bound")
     if n_bare := len(cells) - np.count_nonzero(np.isnan(plain.values)):
         census.counts[Form("number", mark=plain.mark, doubtful=doubtful)] += int(n_bare)
     return census, plain if complete else None
@@ -136,17 +166,22 @@ def settle_columns(
             mark = mark or doubted[written]
         style = columns[name].style._replace(decimal=mark or ".")
         certain = bool(marks.given or shown)
-        columns[name] = Column("numbers", style, "", mark or shown, certain)
+        columns[name] = columns[name]._replace(
+            style=style, decimal=mark or shown, is_decimal_certain=certain
+        )
         notes += _stray_note(name, census, columns[name].style.unit)
     return columns, _marker_notes(numeric) + notes
 
 
 def _classify(census: Census) -> Column:
     units: Counter[str] = Counter()
+    exact, bounds, dates, words = (
+        census.total(census.forms(kind)) for kind in ("number", "bound", "date", "text")
+    )
     for form in census.forms("number"):
         units[form.label] += census.counts[form]
-    numbers, dates = units.total(), census.total(census.forms("date"))
-    filled = numbers + dates + census.total(census.forms("text"))
+    # Among "<18", "18-64" and ">64", or with no plain number at all, bounds name categories.
+    numbers, filled = exact + bounds * (exact > words), exact + bounds + dates + words
     if not filled:
         return Column("nothing")
     if 2 * dates > filled:
@@ -157,13 +192,13 @@ def _classify(census: Census) -> Column:
     style = Style(unit=unit)
     if 2 * numbers < filled:
         share = f"only {numbers:,} of its {filled:,} cells are numbers"
-        return Column("text", style, share if numbers else "")
+        return Column("text", style, share if numbers else "", has_bounds=bounds > 0)
     if sum(n for label, n in units.items() if label not in ("", unit)) > max(
         1, _OTHER_UNITS_SHARE * numbers
     ):
         labels = ", ".join(label or "none" for label, _ in units.most_common(_EXAMPLES))
         return Column("text", style, f"its numbers are in different units ({labels})")
-    return Column("numbers", style)
+    return Column("numbers", style, has_bounds=bounds > 0)
 
 
 def _shown_mark(censuses: Iterable[Census]) -> str | None:
@@ -184,6 +219,8 @@ def _weigh_doubt(
     for name, census in censuses.items():
         doubts = [form for form in census.counts if form.doubtful and form.mark == written]
         bare = census.total(form for form in census.forms("number") if not form.mark)
+        if any(form.is_typed for form in census.counts):  # the column is known to have fractions
+            bare = 0
         if doubts and (not example or (bare and not mixed)):
             row, cell = census.first(doubts)[0]
             example = f"{quoted(cell)} in row {row + 1:,} of {quoted(name)}"
@@ -205,7 +242,7 @@ def _weigh_doubt(
 
 def _stray_note(name: str, census: Census, unit: str) -> list[str]:
     strays = census.forms("text", "date")
-    strays += [form for form in census.forms("number") if form.label not in ("", unit)]
+    strays += [form for form in census.forms("number", "bound") if form.label not in ("", unit)]
     if not strays:
         return []
     places = [f"{quoted(cell)} in row {row + 1:,}" for row, cell in census.first(strays)]

@@ -23,6 +23,7 @@ from clustervet.tables.text.trimming import drop_blank_rows, find_end
 
 PART_BYTES = 2**22  # also the limit on the length of a row
 _HEAD_BYTES = 2**20
+_FIRST_BYTES = 2**16
 _SEPARATORS = "\t;|,"  # a tie goes to the first, as commas turn up inside cells
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _USUAL_DECIMAL = {",": ".", " ": ".", ";": ","}
@@ -52,9 +53,22 @@ class DelimitedPart(Part):
         self.skipped_rows = len(records[0]) - len(batch[0])
         yield [batch[column] for column in columns]
 
-    def parse(self) -> Batch:
+    def head(self, columns: Sequence[int]) -> Batch:
+        records = self.parsed
+        if records is None:
+            data = self.file.read(self.span[0], min(self.span[1], self.span[0] + _FIRST_BYTES))
+            end = _row_end(data, len(data))
+            is_whole = (
+                end
+                and data.count(b"\n", 0, end) > _SNIFFED_ROWS
+                and not data.count(b'"', 0, end) % 2
+            )
+            records = self.parse(data[:end] if is_whole else None)
+        return [records[column] for column in columns]
+
+    def parse(self, data: bytes | None = None) -> Batch:
         """Every record as strings, blank ones too."""
-        data = self.file.read(*self.span)
+        data = data or self.file.read(*self.span)
         spaced_quotes = b'"' in data and b" " in data and f'{self.separator} "'.encode() in data
         if self.separator != " " and not spaced_quotes:
             try:

@@ -8,7 +8,7 @@ import numpy as np
 
 from clustervet.errors import InputError
 from clustervet.tables.parts import Batch
-from clustervet.tables.text.cells import Style, as_numbers, text_array
+from clustervet.tables.text.cells import Style, as_numbers, as_text, text_array
 from clustervet.tables.text.census import quoted
 from clustervet.tables.text.spelling import form_of, kind_of
 
@@ -95,7 +95,9 @@ def _first_data_row(
 
 def _lacks_only_numbers(kinds: np.ndarray, numeric: list[int]) -> bool:
     """Whether a row is data whose numbers are all marked as missing."""
-    return bool((kinds[numeric] == "marker").any() and (kinds[numeric] != "text").all())
+    return bool(
+        np.isin(kinds[numeric], ("marker", "bound")).any() and (kinds[numeric] != "text").all()
+    )
 
 
 def _header_row(
@@ -105,13 +107,21 @@ def _header_row(
     if first == len(rows):  # no numbers at all: the fullest row is the best guess
         return max(filled, key=lambda index: (kinds[index] != "empty").sum())
     above = [index for index in filled if index < first]
-    named = {index: np.isin(kinds[index, numeric], ("text", "date")).sum() for index in above}
+    named = {
+        index: np.isin(kinds[index, numeric], ("text", "date", "bound")).sum() for index in above
+    }
     narrow = (kinds[first] != "empty").sum() <= 2  # where a title is as wide as the header
 
     def merit(index: int) -> tuple[int, ...]:
         row = rows[index]
         unlikely = is_comment(row), _all_units(row), narrow and _mentions_number(row)
-        return named[index], *(not sign for sign in unlikely), index if narrow else -index
+        has_words = bool(np.isin(kinds[index, numeric], ("text", "date")).any())
+        return (
+            named[index],
+            has_words,
+            *(not sign for sign in unlikely),
+            index if narrow else -index,
+        )
 
     best = max(above, key=merit, default=None)
     if best is not None and 2 * named[best] > len(numeric):
@@ -152,7 +162,7 @@ def _numbers_are_names(
 def _is_units_row(rows: Sequence[Row], kinds: np.ndarray, index: int, numeric: list[int]) -> bool:
     """A row with no numbers is data all the same if its words mark gaps further down too."""
     row = rows[index]
-    if (kinds[index] == "number").any() or (len(row) == 1 and not _all_units(row)):
+    if np.isin(kinds[index], ("number", "bound")).any() or (len(row) == 1 and not _all_units(row)):
         return False
     labels = {(j, row[j].strip()) for j in numeric if j < len(row) and row[j].strip()}
     if any(
@@ -169,7 +179,9 @@ def _is_units_row(rows: Sequence[Row], kinds: np.ndarray, index: int, numeric: l
 
 def as_text_rows(batch: Batch) -> list[Row]:
     """A few rows of string cells, with "" for null."""
-    return list(zip(*([c or "" for c in cells.to_pylist()] for cells in batch), strict=True))
+    return list(
+        zip(*([c or "" for c in as_text(cells).to_pylist()] for cells in batch), strict=True)
+    )
 
 
 def is_comment(row: Row) -> bool:

@@ -15,7 +15,7 @@ OTHER_MINUS = "[−–]"
 
 _PLAIN = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 # Any one character beyond ASCII will do as a sign, since a wrong encoding turns £ into Ł.
-_SIGN = r"[^\x00-\x7f\d≤≥≈±’]"
+_SIGN = r"[^\x00-\x7f\d≤≥⩽⩾≦≧≈±’]"
 _CURRENCY = (
     rf"[A-Z]{{0,2}}\$|{_SIGN}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|kr\.?|Rs\.?"
 )
@@ -33,16 +33,21 @@ _DATE = re.compile(
     rf"|\d\d?[-. ]+{_MONTH}(?:[-, ]+\d.*)?|{_MONTH}[- ]\d.*",
     re.IGNORECASE,
 )
+_BOUND = re.compile(
+    r"(?P<sign>[<>≤≥⩽⩾≦≧]=? ?|=[<>] ?)(?:(?P<name>[^\W\d_]{1,12}\.?)(?: ?\((?P<limit>.+)\))?|.+)"
+)
 _ERROR = re.compile(r"#[A-Z/\d]{2,12}[!?]|#N/A|#NV|#{3,}")  # a spreadsheet's, in any language
 
 
 class Form(NamedTuple):
     """What cells that are read alike have in common."""
 
-    kind: Literal["empty", "marker", "number", "date", "text"]
+    kind: Literal["empty", "marker", "number", "bound", "date", "text"]
     label: str = ""  # a number's unit or currency, or a marker such as "n/a"
     mark: str = ""  # a number's decimal mark, where its spelling shows one
     doubtful: bool = False  # 1.234 or 1,234: `mark` may as well group thousands
+    side: str = ""  # "<" or ">", of a bound such as <0.5 or >LOQ
+    is_typed: bool = False  # a number that was never text, in a batch with fractions
 
 
 class Spelling(NamedTuple):
@@ -53,6 +58,7 @@ class Spelling(NamedTuple):
     after: int = 0
     group: str = ""  # the thousands mark
     negative: bool = False
+    has_digits: bool = True  # false of a bound such as <LOD
 
 
 @lru_cache(maxsize=2**14)
@@ -64,7 +70,7 @@ def spelling(text: str) -> Spelling:
         return Spelling(Form("marker", text))
     if _DATE.fullmatch(text):
         return Spelling(Form("date"))
-    return _number(text) or Spelling(Form("text"))
+    return _number(text) or _bound(text) or Spelling(Form("text"))
 
 
 def form_of(cell: str) -> Form:
@@ -95,6 +101,24 @@ def _number(text: str) -> Spelling | None:
     form = Form("number", unit, mark, doubtful and match["body"] == match["digits"])
     negative = "-" in before + after or "(" in before
     return Spelling(form, len(before), len(after), group, negative)
+
+
+def _bound(text: str) -> Spelling | None:
+    """A sign before a number, before the name of a limit, or before both: <LOD (0.5)."""
+    match = _BOUND.fullmatch(text)
+    if not match:
+        return None
+    side = "<" if set(match["sign"]) & set("<≤⩽≦") else ">"
+    if match["name"] and not match["limit"]:
+        return Spelling(Form("bound", side=side), has_digits=False)
+    start, end = match.span("limit") if match["limit"] else (match.end("sign"), len(text))
+    if not (number := _number(text[start:end])):
+        return None
+    return number._replace(
+        form=number.form._replace(kind="bound", side=side),
+        before=start + number.before,
+        after=len(text) - end + number.after,
+    )
 
 
 def _marks(digits: str) -> tuple[str, str, bool] | None:

@@ -40,7 +40,8 @@ class TextFile:
                     "utf-8",
                     "utf-8-sig",
                 ):
-                    path = temporary_file(self)
+                    self.copy = TemporaryFile()
+                    path = self.copy.path
                     with (
                         io.TextIOWrapper(stream, codec, newline="") as text,
                         path.open("w", encoding="utf-8", newline="") as copy,
@@ -60,12 +61,13 @@ class TextFile:
             return stream.read(max(0, min(stop, self.size) - start))
 
 
-def temporary_file(owner: object) -> Path:
-    """A new, private file that lasts as long as `owner` does."""
-    with tempfile.NamedTemporaryFile(prefix="clustervet-", delete=False) as file:
-        path = Path(file.name)
-    weakref.finalize(owner, path.unlink, missing_ok=True)
-    return path
+class TemporaryFile:
+    """A new, private file that lasts as long as this object does. A copy of it removes nothing."""
+
+    def __init__(self) -> None:
+        with tempfile.NamedTemporaryFile(prefix="clustervet-", delete=False) as file:
+            self.path = Path(file.name)
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
 
 
 def wrong_encoding(error: Exception) -> InputError:
@@ -84,7 +86,7 @@ def _detect_encoding(stream: IO[bytes]) -> str:
     encoding = chardet.detect(_telling_bytes(stream), encoding_era=era, prefer_superset=True)
     if encoding["encoding"] is None:
         raise InputError(
-            "It is not text, Parquet, a workbook or a .npy array. If it is text, pass --encoding."
+            "It is not text, Parquet, a workbook or an array. If it is text, pass --encoding."
         )
     return encoding["encoding"]
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustervet.tables.parts import Batch
-from clustervet.tables.text.cells import Style, as_numbers
+from clustervet.tables.text.cells import Style, as_numbers, as_text
 from clustervet.tables.text.layout import Row, as_text_rows, is_comment, skipped
 from clustervet.tables.text.spelling import form_of, kind_of
 
@@ -44,7 +44,7 @@ def find_end(batch: Batch, numeric: list[int], whole: bool) -> tuple[int, list[s
                 notes = skipped("of totals", [row]) + notes
             else:
                 break
-        elif len(batch) == 1 and batch[0][start + index].as_py() == "":
+        elif len(batch) == 1 and as_text(batch[0])[start + index].as_py() == "":
             break
         end = index
     return start + end, notes
@@ -54,7 +54,7 @@ def drop_blank_rows(batch: Batch, headers: Sequence[str] | None) -> Batch:
     """`batch` without rows that are empty, or that repeat the header as joined files do."""
     for pattern in [[""] * len(batch)] + ([list(headers)] if headers else []):
         matching = None
-        for cells, text in zip(batch, pattern, strict=True):
+        for cells, text in zip(map(as_text, batch), pattern, strict=True):
             same = pc.equal(pc.ascii_trim_whitespace(cells), text.strip())
             if len(batch) == 1 and not text:  # a lone "" is how programs write a missing cell
                 same = pc.and_(same, pc.not_equal(cells, ""))
@@ -82,12 +82,16 @@ def _is_footer(rows: Sequence[Row], index: int, numeric: list[int]) -> bool:
     if len(cells) > 2 or not above or any(row[j].strip() for row in above for j in range(column)):
         return False
     form, peers = form_of(text), [row[column].strip() for row in above]
-    if form.kind == "marker" or (form.kind == "number" and any(form.label in p for p in peers)):
+    if form.kind in ("marker", "bound") or (
+        form.kind == "number" and any(form.label in p for p in peers)
+    ):
         return False
     marked = is_comment([text]) and all(peer[:1] != text[0] for peer in peers)
     remark = marked or (":" in text and all(":" not in peer for peer in peers))
     set_off = any(not "".join(row).strip() for row in rows[rows.index(above[-1]) : index])
-    if any(kind_of(cells.get(j, "")) in ("number", "marker") for j in numeric if j != column):
+    if any(
+        kind_of(cells.get(j, "")) in ("number", "marker", "bound") for j in numeric if j != column
+    ):
         labelled = text.endswith(":") or remark + set_off + (column in numeric) > 1
         return labelled and not _SUMMARY.fullmatch(text)
     wordy = len(text.split()) > max(len(peer.split()) for peer in peers) + (column not in numeric)
@@ -103,7 +107,7 @@ def _is_summary(row: Row, body: Batch, numeric: list[int], whole: bool) -> bool:
         enough = whole and len(body[0]) >= _FEWEST_SUMMED_ROWS
         return bare and enough and all(_comes_to(row[j], body[j], [np.sum]) for j in columns)
     column, is_sum = label
-    if pc.any(pc.equal(body[column], row[column])).as_py():
+    if pc.any(pc.equal(as_text(body[column]), row[column])).as_py():
         return False  # a category that happens to be called "Total" or "Average"
     if column in numeric or (not whole and column == 0):
         return True
