@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 from clustervet.prepare.projection import fit_projection
-from clustervet.prepare.ties import column_steps, fill_from_neighbours, spread_ties
+from clustervet.prepare.rounding import find_resolution
+from clustervet.prepare.ties import fill_from_neighbours, spread_ties
 from clustervet.prepare.transforms import unskewing
 
 R = np.random.default_rng
@@ -42,11 +43,11 @@ def test_a_projection_finds_the_planted_rank_and_fills_from_it():
 def test_ties_are_spread_within_their_intervals():
     exact = R(0).normal(size=(3000, 1))
     X = np.round(exact * 2) / 2
-    spread, spiked = spread_ties(X, column_steps(X), R(1))
-    assert column_steps(X) == [0.5]
+    steps = find_resolution(X).steps
+    spread = spread_ties(X, steps, [], R(1))
+    assert steps == [0.5]
     assert np.abs(spread - X).max() <= 0.25
     assert stats.ks_2samp(spread[:, 0], exact[:, 0]).statistic < 0.02
-    assert not spiked.any()
 
 
 def test_filled_cells_stay_in_their_group_and_make_no_ties():

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clustervet import InputError
+from clustervet.prepare.sample import draw_sample
 from clustervet.tables.opening import open_table
 from clustervet.tables.roles import choose_columns
 
@@ -73,14 +74,13 @@ def test_the_role_of_a_third_column(name, cells, kind):
         np.rint(B * 1e4),
         np.rint(B * 30),
         np.indices((25, 25)).reshape(2, -1).T,
-        R(1).integers(0, 2, (N, 6)),
         R(5).normal(size=(30, 50)),
         R(5).normal(size=(30, 30)),
         R(5).integers(1, 6, (12, 11)),
         np.repeat(R(5).normal(size=(10, 12)), 30, axis=0),
         R(5).normal(size=(N, 2)) + 1000 * (np.arange(N) % 2)[:, None],
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_bare_arrays_that_keep_every_column(data):
     assert len(used(data)) == data.shape[1]
@@ -144,9 +144,9 @@ def test_an_infinite_cell_matters_only_in_a_column_that_is_used():
         (np.full((50, 2), np.nan), "empty"),
         (B[:3], "Too few rows"),
         (np.r_[B[:3], np.full((4, 2), np.nan)], "Too few rows"),
-        (pd.DataFrame({"town": list("abcdefgh")}), "No numeric column.*'town'"),
+        (pd.DataFrame({"town": list("abcdefgh")}), "No column.*'town'"),
     ],
 )
 def test_unusable_tables(data, cause):
     with pytest.raises(InputError, match=cause):
-        roles(data)
+        draw_sample(open_table(data), roles(data), 0)

@@ -23,6 +23,7 @@ from clustervet.mixture.fit import fit_mixture
 from clustervet.mixture.model import Mixture
 from clustervet.phrasing import percent
 from clustervet.prepare.sample import SEARCH_ROWS
+from clustervet.report.notes import preparation_steps
 from clustervet.report.reasons import against_one_group, describe, on_borders
 from clustervet.rows.pool import one_blas_thread
 from clustervet.selection.following import following, mixture_of
@@ -85,7 +86,7 @@ def check(
         description=describe(grouping),
         reasons=reasons,
         searched_rows=len(study.Z),
-        preparation=inquiry.steps_taken(),
+        preparation=preparation_steps(inquiry.sample) + inquiry.steps_taken(),
         borders=borders,
         groups=check_groups(study, codes, k),
         indices=score_indices(study, codes, k),
@@ -113,6 +114,7 @@ def check(
         label_column=table.find(labels) if isinstance(labels, str) else None,
         outcomes=request.outcomes,
         show=request.show,
+        repeats=inquiry.sample.repeats,
     )
 
 

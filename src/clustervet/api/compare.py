@@ -18,8 +18,8 @@ from clustervet.mixture.spec import SHAPES, shape_code
 from clustervet.mixture.table import SAMPLE_ROWS, FitTable
 from clustervet.rows.base import Rows
 from clustervet.rows.memory import ArrayRows
+from clustervet.tables.inference.redundancy import find_redundant
 from clustervet.tables.opening import is_stored, number_columns, open_rows, open_table
-from clustervet.tables.redundancy import find_redundant
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

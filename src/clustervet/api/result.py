@@ -19,7 +19,9 @@ from clustervet.explain.crosstabs import CrossTab, cross_tabulate
 from clustervet.explain.plane import Plane, flatten
 from clustervet.explain.profiles import Profiles, profile_groups, typical_rows
 from clustervet.phrasing import listed
+from clustervet.prepare.repeats import Repeats
 from clustervet.report import wording
+from clustervet.report.notes import notes_on_values
 from clustervet.report.record import result_json, result_record
 from clustervet.report.summary import Exhibits, OtherAnswer, Summary, TypicalRow
 from clustervet.report.terminal import summary_text
@@ -27,7 +29,7 @@ from clustervet.selection.familiarity import Familiarity
 from clustervet.selection.labelling import Labelling, Sample, label_rows
 from clustervet.selection.model import Model
 from clustervet.tables import atomic
-from clustervet.tables.roles import ColumnRole, cautions
+from clustervet.tables.roles import ColumnRole
 from clustervet.tables.table import Table
 
 if TYPE_CHECKING:
@@ -45,6 +47,7 @@ class Selection(Clustering):
     table: Table
     roles: list[ColumnRole]  # one for each column of the table: used or not, and why
     labelling: Labelling
+    repeats: Repeats  # the rows that counted once as evidence
     given_names: list[str] | None  # the labels that the user gave to `check`
     label_columns: list[str]  # that held them
     outcome_columns: list[str]
@@ -82,7 +85,8 @@ class Selection(Clustering):
     def notes(self) -> list[str]:
         """What was skipped, counted as missing or left unlabelled."""
         unusable = wording.on_unusable_rows(self.labelling.unusable_rows)
-        return cautions(self.roles) + self.table.notes + unusable
+        values = notes_on_values(self.model.schema, self.labelling.wild, self.repeats)
+        return values + self.table.notes + unusable
 
     @cached_property
     def sample(self) -> Sample:
@@ -250,6 +254,7 @@ class Alternative:
             alternatives=[(found.model, wording.RECOMMENDED, found._evidence)],
             outcomes=found.outcome_columns,
             show=found.shown_columns,
+            repeats=found.repeats,
         )
         taken._is_taken = not found._is_taken
         return taken
@@ -275,6 +280,7 @@ def build_selection(
     label_column: str | None = None,
     outcomes: Sequence[str] = (),
     show: Sequence[str] = (),
+    repeats: Repeats | None = None,
 ) -> Selection:
     """Assign all the rows of `table`, or take the `labels` given.
 
@@ -300,6 +306,7 @@ def build_selection(
         table=table,
         roles=wording.with_purposes(roles, label_columns, outcomes),
         labelling=labelling,
+        repeats=repeats or Repeats(),
         given_names=None if labels is None else names,
         label_columns=label_columns,
         outcome_columns=list(outcomes),

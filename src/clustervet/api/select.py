@@ -16,6 +16,7 @@ from clustervet.decision.scrutiny import check_groups, score_indices, with_stabi
 from clustervet.errors import InputError
 from clustervet.mixture.fit import fit_mixture
 from clustervet.mixture.spec import MixtureSpec
+from clustervet.report.notes import preparation_steps
 from clustervet.report.reasons import describe, describe_one_group, reasons_for
 from clustervet.rows.pool import one_blas_thread, thread_map
 from clustervet.selection.model import Model
@@ -85,6 +86,7 @@ def select(
         alternatives=offers,
         outcomes=request.outcomes,
         show=request.show,
+        repeats=inquiry.sample.repeats,
     )
 
 
@@ -117,7 +119,7 @@ def vet(inquiry: Inquiry, answer: Answer) -> Evidence:
         description=describe(answer.grouping) if k > 1 else describe_one_group(study),
         reasons=reasons_for(answer, gaussians),
         searched_rows=len(study.Z),
-        preparation=inquiry.steps_taken(),
+        preparation=preparation_steps(inquiry.sample) + inquiry.steps_taken(),
         candidates=candidates.candidate_records(answer, held_out, geometry, weights),
         pruned_weights=weights,
         borders=answer.borders,

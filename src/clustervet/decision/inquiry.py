@@ -12,7 +12,7 @@ from clustervet.decision.decision import Answer
 from clustervet.decision.space import choose_preparation
 from clustervet.decision.study import Study
 from clustervet.errors import InputError
-from clustervet.phrasing import counted, listed, percent
+from clustervet.phrasing import counted, listed
 from clustervet.prepare.preparation import Preparation
 from clustervet.prepare.sample import SearchSample, draw_sample
 from clustervet.rows.base import Rows
@@ -21,8 +21,6 @@ from clustervet.tables.schema import Schema
 from clustervet.tables.table import Table
 
 Progress = Callable[[str], None]
-
-_COARSE_STEP = 0.1  # of a column's deviation; finer rounding is not worth a sentence
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,23 +52,12 @@ class Inquiry:
 
     def steps_taken(self) -> list[str]:
         """What was done to the numbers, a sentence for each step."""
-        sample, preparation = self.sample, self.preparation
+        preparation = self.preparation
 
         def named(which: np.ndarray) -> str:
             return listed([self.names[j] for j in np.flatnonzero(which)])
 
         steps = []
-        if sample.copies:
-            steps.append(f"Repeats of a row were searched once ({sample.copies:,} left out).")
-        if (holed := np.isnan(sample.observed).any(axis=1)).any():
-            steps.append(
-                f"Rows with missing cells ({percent(holed.mean())}) were filled from similar rows "
-                "for the search, and then assigned by the cells that they have."
-            )
-        if (coarse := sample.steps > _COARSE_STEP * sample.smooth.std(axis=0)).any():
-            steps.append(f"Each value of {named(coarse)} was taken as the interval it rounds.")
-        if sample.spiked.any():
-            steps.append(f"A value that many rows share was spread out in {named(sample.spiked)}.")
         bent = preparation.transform.curvature[np.argsort(preparation.order)] > 0
         if bent.any():
             steps.append(f"Skew was removed from {named(bent)} by a shifted logarithm.")
@@ -93,8 +80,10 @@ def open_inquiry(
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"The seed must be a whole number from 0, not {seed!r}.")
     roles = choose_columns(table, columns, exclude)
+    roles = [replace(role, used=False) if role.kind == "category" else role for role in roles]
     while names := [role.name for role in roles if role.used]:
         sample = draw_sample(table, roles, int(seed), wanted)
+        sample = sample.take(np.flatnonzero(~sample.schema.is_coded))
         rows = table.read(sample.schema)
         if not sample.flat.any():
             preparation = choose_preparation(sample)

@@ -53,7 +53,7 @@ def check_shape(inquiry: Inquiry, mixture: Mixture | None) -> PredictiveCheck | 
         return None
 
     def fit(rows: np.ndarray) -> Simulator:
-        Z = preparation.apply(sample.smoothed(rows)[0])
+        Z = preparation.apply(sample.smoothed(rows))
         return _InUsersUnits(preparation, _refit(mixture, Z) if mixture else fit_one_group(Z))
 
     return check_model(

@@ -6,13 +6,13 @@ import numpy as np
 
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.table import SAMPLE_ROWS
+from clustervet.prepare.rounding import find_resolution
 from clustervet.rows.base import Rows
 
 # With no more levels than this (ratings, small counts), components can sit on single values. With
 # more, modelling the rounding would only move the likelihood away from other programs'.
 COARSE_LEVELS = 16
 _SCREENED_ROWS = 300
-_OFF_GRID = 0.01  # of a step; allows for float32 and for values printed to few digits
 
 
 class Rounding(NamedTuple):
@@ -32,21 +32,14 @@ def find_rounding(rows: Rows, resolution: Any = "auto") -> Rounding:
         values = values[weights > 0]
         n_rows = max(len(values), weights.sum())
     steps, coarse = np.zeros((2, rows.n_columns))
-    with np.errstate(invalid="ignore"):  # infinity is refused later, by name
-        suspects = list(range(rows.n_columns))
-        if weights is None:  # most of a column cannot be tied if none of some hundreds of rows are
-            some = np.sort(values[:: max(1, n_rows // _SCREENED_ROWS)], axis=0)
-            suspects = np.flatnonzero(
-                (some[1:] == some[:-1]).any(axis=0) | np.isnan(some[-1:]).any(axis=0)
-            ).tolist()
-        for column in suspects:
-            gaps = np.diff(np.sort(values[:, column]))
-            gaps = gaps[gaps > 0]
-            if 2 <= (levels := len(gaps) + 1) <= n_rows / 2:
-                multiples = gaps / gaps.min()
-                if np.abs(multiples - np.rint(multiples)).max() < _OFF_GRID:
-                    steps[column] = gaps.min()
-                    coarse[column] = steps[column] * (levels <= COARSE_LEVELS)
+    suspects = np.arange(rows.n_columns)
+    if weights is None:  # most of a column cannot be tied if none of some hundreds of rows are
+        some = np.sort(values[:: max(1, n_rows // _SCREENED_ROWS)], axis=0)
+        suspects = suspects[(some[1:] == some[:-1]).any(axis=0) | np.isnan(some[-1:]).any(axis=0)]
+    if len(suspects):
+        found = find_resolution(values[:, suspects], n_rows)
+        steps[suspects] = found.grids
+        coarse[suspects] = found.grids * (found.n_levels <= COARSE_LEVELS)
     return Rounding(coarse, steps)
 
 

@@ -1,21 +1,32 @@
 """The rows that a decision rests on: the same ones, however the table was laid out."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from clustervet.errors import InputError
-from clustervet.prepare.ties import column_steps, fill_from_neighbours, find_copies, spread_ties
+from clustervet.prepare.angles import find_cut, may_be_angles
+from clustervet.prepare.cleaning import clean
+from clustervet.prepare.heaps import Heap, find_heaps
+from clustervet.prepare.repeats import Block, Repeats, find_copies, find_near_copies
+from clustervet.prepare.rounding import resolution_of_sorted, sorted_columns
+from clustervet.prepare.ties import fill_from_neighbours, spread_ties
 from clustervet.rows.base import join_blocks, sample_positions, take_rows, usable_rows
-from clustervet.tables.roles import FEWEST_ROWS, ColumnRole
-from clustervet.tables.schema import ColumnSchema, Schema
+from clustervet.tables.inference.measuring import standardised
+from clustervet.tables.roles import FEWEST_ROWS, ColumnRole, owners_of, schema_of
+from clustervet.tables.schema import Schema
 from clustervet.tables.table import Table
 
 SEARCH_ROWS = 10_000
 WIDEST_SPAN = 1e100  # beyond this, sums of squares leave float64
 POOL_CELLS = 4_000_000  # up to here, even the sample is blind to the order of rows
+# A wider table is reduced to sums of many columns, in which no heap shows. Drawing values for
+# its zeros would only add noise.
+_MOST_HEAPED_COLUMNS = 50
 
 
 @dataclass(frozen=True)
@@ -24,12 +35,18 @@ class SearchSample:
 
     schema: Schema
     positions: np.ndarray  # (n,) in the whole table
-    observed: np.ndarray  # (n, d) as given, NaN for missing
+    observed: np.ndarray  # (n, d) as `clean` gives them, NaN for missing
     order: np.ndarray  # (d,) an order of the columns that their values fix
-    steps: np.ndarray  # (d,) each column's resolution
-    copies: int  # rows that were left out as copies
+    heaps: list[Heap]
+    blocks: list[Block]  # their values are those of the columns that are not coded
+    repeats: Repeats
     is_partial: bool  # whether the table has distinct, usable rows that are not here
     seed: int
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """(d,) each column's resolution."""
+        return np.array([column.step for column in self.schema.columns])
 
     @property
     def flat(self) -> np.ndarray:
@@ -37,70 +54,175 @@ class SearchSample:
         return ~(np.fmin.reduce(self.observed) < np.fmax.reduce(self.observed))
 
     @property
-    def smooth(self) -> np.ndarray:
-        """(n, d) with holes filled and ties spread."""
-        return self._smoothed[0]
-
-    @property
     def spiked(self) -> np.ndarray:
         """(d,) whether many rows share one value, beyond what rounding explains."""
-        return self._smoothed[1]
-
-    def smoothed(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`smooth` and `spiked`, for any rows like these."""
-        rng, back = np.random.default_rng([self.seed, 1]), np.argsort(self.order)
-        spread, spiked = spread_ties(values[:, self.order], self.steps[self.order], rng)
-        return fill_from_neighbours(spread, rng)[:, back], spiked[back]
+        spiked = ~self.schema.is_coded & bool(self.blocks)
+        spiked[[heap.column for heap in self.heaps]] = True
+        return spiked
 
     @cached_property
-    def _smoothed(self) -> tuple[np.ndarray, np.ndarray]:
+    def smooth(self) -> np.ndarray:
+        """(n, d), with the numbers complete and free of ties. Coded columns are as observed."""
         return self.smoothed(self.observed)
+
+    def smoothed(self, values: np.ndarray) -> np.ndarray:
+        """`smooth`, for any rows like these."""
+        rng, is_coded = np.random.default_rng([self.seed, 1]), self.schema.is_coded
+        columns = self.order[~is_coded[self.order]]
+        X, within = values[:, columns], (np.cumsum(~is_coded) - 1)[columns]
+        blocks = [Block(b.values[within], b.deviations[within], b.size) for b in self.blocks]
+        members = [block.holds(X) for block in blocks]
+        for rows in members:
+            X[rows] = np.nan
+        spread = spread_ties(X, self.steps[columns], _heaps_of(self.heaps, columns), rng)
+        for block, rows in zip(blocks, members, strict=True):
+            spread[rows] = rng.normal(block.values, block.deviations, (rows.sum(), len(columns)))
+        smooth = np.array(values, np.float64)
+        smooth[:, columns] = fill_from_neighbours(spread, rng)
+        return smooth
+
+    def take(self, indices: Iterable[int]) -> "SearchSample":
+        """Some of the columns, on the same rows."""
+        columns, is_coded = np.array(list(indices), np.int64), self.schema.is_coded
+        if np.array_equal(columns, np.arange(len(self.order))):
+            return self
+        within = (np.cumsum(~is_coded) - 1)[columns[~is_coded[columns]]]
+        blocks = [Block(b.values[within], b.deviations[within], b.size) for b in self.blocks]
+        return replace(
+            self,
+            schema=self.schema.take(columns.tolist()),
+            observed=self.observed[:, columns],
+            order=np.argsort(np.argsort(self.order)[columns]),
+            heaps=_heaps_of(self.heaps, columns),
+            blocks=blocks if len(within) else [],
+        )
 
 
 def draw_sample(
     table: Table, roles: list[ColumnRole], seed: int, wanted: np.ndarray | None = None
 ) -> SearchSample:
-    """At most `SEARCH_ROWS` distinct rows, and those at the `wanted` positions too."""
-    schema = Schema(tuple(ColumnSchema(role.name) for role in roles if role.used))
-    rows = table.read(schema)
+    """At most `SEARCH_ROWS` independent rows, and those at the `wanted` positions too.
+
+    Its columns are those that are used, and the categories that are eligible.
+    """
+    schema = schema_of(roles)
     wanted = np.empty(0, np.int64) if wanted is None else wanted
-    size = max(SEARCH_ROWS, POOL_CELLS // rows.n_columns)
-    positions = np.union1d(sample_positions(rows.n_rows, size, seed), wanted)
-    pool = join_blocks(rows.map(partial(take_rows, positions))).values
-    usable = usable_rows(pool)
-    pool, positions = pool[usable], positions[usable]
-    spans = np.fmax.reduce(pool) / 2 - np.fmin.reduce(pool) / 2
-    if ((spans > WIDEST_SPAN) | ((spans > 0) & (spans < 1 / WIDEST_SPAN))).any():
-        raise InputError("A column's values span over 1e100, or under 1e-100: rescale it.")
-    order, keys = _canonical_order(pool)
-    by_key = np.argsort(keys, kind="stable")
+    schema, pool, positions, is_partial = _pool(table, schema, seed, wanted)
+    numeric = np.flatnonzero(~schema.is_coded)
+    order, by_key, is_same, is_equal = _canonical_order(pool, schema.is_coded)
     shuffle = np.random.default_rng(seed).permutation(len(pool))
-    steps = column_steps(pool[by_key[shuffle[:SEARCH_ROWS]]])
-    copied = find_copies(pool, by_key, keys, steps)
+    numbers = pool[:, numeric] if schema.is_coded.any() else pool
+    ordered = sorted_columns(
+        numbers if len(pool) <= SEARCH_ROWS else numbers[by_key[shuffle[:SEARCH_ROWS]]]
+    )
+    resolution = resolution_of_sorted(ordered)
+    copied, blocks = np.zeros(len(pool), bool), []
+    if is_same.any():
+        copied, blocks = find_copies(numbers[by_key], is_same, is_equal, resolution)
     kept = by_key[shuffle[~copied[shuffle]]]
-    if len(kept) < FEWEST_ROWS:
-        raise InputError(f"Too few rows: {len(kept)} are distinct, and {FEWEST_ROWS} are needed.")
-    chosen = kept[(np.arange(len(kept)) < SEARCH_ROWS) | np.isin(positions[kept], wanted)]
+    repeats = Repeats(len(pool) - len(kept), block_sizes=tuple(block.size for block in blocks))
+    is_wanted = np.isin(positions, wanted)
+    if people := next((role.name for role in roles if role.names_people), None):
+        owners = owners_of(table.take(positions), people)[kept]
+        is_first = (owners < 0) | is_wanted[kept]
+        is_first[np.unique(owners, return_index=True)[1]] = True
+        repeats = replace(repeats, of_people=len(kept) - int(is_first.sum()), people_column=people)
+        kept = kept[is_first]
+    chosen = kept[(np.arange(len(kept)) < SEARCH_ROWS) | is_wanted[kept]]
+    is_partial |= len(chosen) < len(kept)
+    X = numbers[chosen]
+    is_free = np.ones(len(X), bool)
+    for block in blocks:
+        is_free &= ~block.holds(X)
+    if 2 * len(numeric) >= len(order) and not people:
+        is_near = np.zeros(len(X), bool)
+        is_near[is_free] = find_near_copies(X[is_free] if blocks else X, resolution.steps)
+        if (is_near := is_near & ~is_wanted[chosen]).any():
+            repeats = replace(repeats, near_copies=int(is_near.sum()))
+            chosen, X, is_free = chosen[~is_near], X[~is_near], is_free[~is_near]
+    if len(chosen) < FEWEST_ROWS:
+        raise InputError(f"Too few rows: {len(chosen)} are distinct, and {FEWEST_ROWS} are needed.")
+    heaps: list[Heap] = []
+    if len(numeric) <= _MOST_HEAPED_COLUMNS and resolution.steps.any():
+        if blocks or len(X) != len(pool):
+            ordered = sorted_columns(X[is_free])
+        heaps = find_heaps(X[is_free], ordered, resolution.steps)
+        heaps = [heap._replace(column=int(numeric[heap.column])) for heap in heaps]
     return SearchSample(
-        schema=schema,
+        schema=_with_steps_and_limits(schema, resolution.steps, heaps),
         positions=positions[chosen],
-        observed=pool[chosen],
+        observed=pool[chosen] if schema.is_coded.any() else X,
         order=order,
-        steps=steps,
-        copies=len(pool) - len(kept),
-        is_partial=len(chosen) < len(kept) or size < rows.n_rows,
+        heaps=heaps,
+        blocks=blocks,
+        repeats=repeats,
+        is_partial=is_partial,
         seed=seed,
     )
 
 
-def _canonical_order(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An order of the columns, and a sort key for each row, that no unit or offset changes."""
-    Z = X - np.nanmean(X, axis=0)
-    Z /= np.maximum(np.sqrt(np.nanmean(Z * Z, axis=0)), 1e-300)
-    np.nan_to_num(Z, copy=False, nan=math.e)
-    # Any statistic would do that tells columns apart, also those with the same values.
-    order = np.argsort(np.tanh(Z.sum(axis=1) + 0.5) @ np.tanh(Z + 0.5), kind="stable")
-    keys = np.zeros(len(X))
-    for place, column in enumerate(order):
-        keys += np.sin(place + 1) * Z[:, column]
-    return order, keys
+def _pool(
+    table: Table, schema: Schema, seed: int, wanted: np.ndarray
+) -> tuple[Schema, np.ndarray, np.ndarray, bool]:
+    """The schema with its angles, clean and usable rows, their positions, and if there are more."""
+    rows = table.read(schema)
+    size = max(SEARCH_ROWS, POOL_CELLS // rows.n_columns)
+    positions = sample_positions(rows.n_rows, size, seed)
+    positions = np.union1d(positions, wanted) if len(wanted) else positions
+    read = join_blocks(rows.map(partial(take_rows, positions))).values
+    pool = clean(schema, read)
+    lowest, highest = np.fmin.reduce(pool), np.fmax.reduce(pool)
+    spans = highest / 2 - lowest / 2
+    if ((spans > WIDEST_SPAN) | ((spans > 0) & (spans < 1 / WIDEST_SPAN))).any():
+        raise InputError("A column's values span over 1e100, or under 1e-100: rescale it.")
+    for j in np.flatnonzero(may_be_angles(lowest, highest) & ~schema.is_coded).tolist():
+        if found := find_cut(pool[:, j], schema.columns[j].name):
+            schema = schema.with_changes(
+                {j: {"type": "measurement", "period": found[0], "cut": found[1]}}
+            )
+            pool = clean(schema, read)
+    if not (usable := usable_rows(pool)).all():
+        pool, positions = pool[usable], positions[usable]
+    if len(pool) < FEWEST_ROWS:
+        raise InputError(f"Too few rows: {len(pool)} have values, and {FEWEST_ROWS} are needed.")
+    return schema, pool, positions, size < rows.n_rows
+
+
+def _canonical_order(
+    X: np.ndarray, is_coded: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Orders of the columns and of the rows that no unit or offset changes.
+
+    Then, in that order, whether each row has the numbers of the one before, and all its cells.
+    The numbers come first in both orders, so that adding a category moves none of them.
+    """
+    orders, keys = [], []
+    for columns in np.flatnonzero(~is_coded), np.flatnonzero(is_coded):
+        part = X if len(columns) == len(is_coded) else X[:, columns]
+        Z = standardised(part)
+        Z[np.isnan(part)] = math.e
+        # Any statistic would do that tells columns apart, also those with the same values.
+        order = np.argsort(np.tanh(Z.sum(axis=1) + 0.5) @ np.tanh(Z + 0.5), kind="stable")
+        Z *= np.sin(np.argsort(order) + 1)
+        orders.append(columns[order])
+        keys.append(Z.sum(axis=1))
+    rows = np.lexsort(keys[::-1]) if is_coded.any() else np.argsort(keys[0])
+    same_numbers, same_levels = (np.diff(key[rows], prepend=np.nan) == 0 for key in keys)
+    return np.concatenate(orders), rows, same_numbers, same_numbers & same_levels
+
+
+def _with_steps_and_limits(schema: Schema, steps: np.ndarray, heaps: list[Heap]) -> Schema:
+    numeric = np.flatnonzero(~schema.is_coded).tolist()
+    changes: dict[int, dict[str, Any]] = {
+        j: {"step": step} for j, step in zip(numeric, steps.tolist(), strict=True) if step
+    }
+    for heap in heaps:
+        if heap.outward:
+            changes[heap.column] |= {heap.kind: heap.value, f"{heap.kind}_mean": float(heap.mean)}
+    return schema.with_changes(changes)
+
+
+def _heaps_of(heaps: list[Heap], columns: np.ndarray) -> list[Heap]:
+    """The heaps in these columns, renumbered and in their order."""
+    places = {column: place for place, column in enumerate(columns.tolist())}
+    return sorted(h._replace(column=places[h.column]) for h in heaps if h.column in places)

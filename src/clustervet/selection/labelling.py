@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clustervet.prepare.cleaning import wild_cells
 from clustervet.rows.base import Block, Rows, join_blocks, sample_positions, take_rows, usable_rows
 from clustervet.selection.model import Model
+from clustervet.tables.schema import Schema
 
 # From this many rows on, labels and probabilities are stored in 6 bytes a row rather than 16.
 _COMPACT_ROWS = 5_000_000
 _FEWEST_SAMPLED = 30  # rows of each group, where it has as many
+_WILD_NAMED = 10
 _SAMPLE_ROWS = 20_000
 _SAMPLE_CELLS = 2_000_000
 
@@ -33,12 +36,31 @@ class Sample(NamedTuple):
         return Sample(self.positions[kept], self.values[kept], self.labels[kept])
 
 
+class WildCells(NamedTuple):
+    """The cells of the table that lie beyond their column's limits."""
+
+    total: int = 0
+    first: tuple[tuple[int, int, float], ...] = ()  # the row, column and value of a few
+
+    @classmethod
+    def of(cls, schema: Schema, block: Block) -> "WildCells":
+        if not (is_wild := wild_cells(schema, block.values)).any():
+            return cls()
+        places = np.argwhere(is_wild)[:_WILD_NAMED].tolist()
+        first = tuple((block.start + i, j, float(block.values[i, j])) for i, j in places)
+        return cls(int(is_wild.sum()), first)
+
+    def joined(self, later: "WildCells") -> "WildCells":
+        return WildCells(self.total + later.total, (self.first + later.first)[:_WILD_NAMED])
+
+
 class Labelling(NamedTuple):
     labels: np.ndarray  # (all rows,)
     probability: np.ndarray  # (all rows,) of the row's own label
     sizes: np.ndarray  # (k,)
     unusable_rows: int  # labelled −1 for having no number
     sample: Sample
+    wild: WildCells = WildCells()
 
 
 def label_rows(
@@ -49,19 +71,20 @@ def label_rows(
     labels = np.empty(rows.n_rows, np.int16 if compact else np.int64)
     probability = np.empty(rows.n_rows, np.float32 if compact else np.float64)
     positions = sample_positions(rows.n_rows, sample_size(rows.n_columns), seed)
-    sizes, unusable, taken = np.zeros(k, np.int64), 0, []
+    sizes, unusable, taken, wild = np.zeros(k, np.int64), 0, [], WildCells()
     visit = partial(_label_block, model, given, positions, labels.dtype, probability.dtype)
-    for span, block_labels, block_probability, empty, sampled in rows.map(visit):
+    for span, block_labels, block_probability, empty, sampled, more_wild in rows.map(visit):
         labels[span], probability[span] = block_labels, block_probability
         sizes += np.bincount(block_labels + 1, minlength=k + 1)[1:]
         unusable += empty
+        wild = wild.joined(more_wild)
         taken.append(sampled)
     seen = np.bincount(labels[positions] + 1, minlength=k + 1)[1:]
     if len(more := rows_of_rare_groups(labels, seen, sizes)):
         positions = np.union1d(positions, more)
         taken = list(rows.map(partial(take_rows, positions)))
     sample = Sample(positions, join_blocks(taken).values, labels[positions].astype(np.int64))
-    return Labelling(labels, probability, sizes, unusable, sample)
+    return Labelling(labels, probability, sizes, unusable, sample, wild)
 
 
 def _label_block(
@@ -71,7 +94,7 @@ def _label_block(
     label_type: np.dtype,
     probability_type: np.dtype,
     block: Block,
-) -> tuple[slice, np.ndarray, np.ndarray, int, Block]:
+) -> tuple[slice, np.ndarray, np.ndarray, int, Block, WildCells]:
     span = slice(block.start, block.start + len(block.values))
     if given is None:
         labels, probability = model.assign(block.values)
@@ -81,7 +104,13 @@ def _label_block(
         probability = np.where((labels >= 0) & usable_rows(block.values), own, np.nan)
     empty = np.count_nonzero(~usable_rows(block.values[labels < 0]))
     compact = labels.astype(label_type), probability.astype(probability_type)
-    return span, *compact, int(empty), take_rows(positions, block)
+    return (
+        span,
+        *compact,
+        int(empty),
+        take_rows(positions, block),
+        WildCells.of(model.schema, block),
+    )
 
 
 def rows_of_rare_groups(labels: np.ndarray, seen: np.ndarray, sizes: np.ndarray) -> np.ndarray:

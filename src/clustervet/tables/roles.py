@@ -1,24 +1,33 @@
 """Which columns to cluster on, and why each of the others is set aside."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from clustervet.errors import InputError
-from clustervet.tables.meaning import MOST_RATING, Levels, likely_gap_code, may_be_codes, meaning
+from clustervet.tables.inference.categories import category_schema, is_category
+from clustervet.tables.inference.hints import hint_of, suggests_amount
+from clustervet.tables.inference.measuring import NumberColumns, measure, standardised
+from clustervet.tables.inference.numbers import MOST_RATING, meaning
+from clustervet.tables.inference.people import (
+    are_people,
+    may_be_people,
+    may_number_people,
+    numbers_people,
+)
+from clustervet.tables.inference.redundancy import find_redundant
+from clustervet.tables.inference.repetition import find_binned, find_repeated, find_shared_levels
 from clustervet.tables.reading import refuse_infinite
-from clustervet.tables.redundancy import find_redundant
+from clustervet.tables.schema import ColumnSchema, ColumnType, Schema
 from clustervet.tables.table import Table
-from clustervet.tables.text.census import Column, quoted
+from clustervet.tables.text.census import quoted
 
 FEWEST_ROWS = 5
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 4_000_000
 _LEAST_FILLED_SHARE = 0.1
-_MOST_CATEGORY_LEVELS = 30
 _USED_KINDS = ("measurement", "rating", "count")
 _LISTED = 4
 
@@ -37,7 +46,9 @@ class ColumnRole:
     kind: str
     levels: int = 0  # distinct values among the sampled rows
     is_obvious: bool = True  # whether `kind` says enough, where there is no room for `reason`
-    gap_code: float | None = None  # a number in it that seems to stand for a missing cell
+    is_eligible: bool = False  # a category that is used if categories carry the groups
+    names_people: bool = False  # rows that share its value are alike, and count once
+    schema: ColumnSchema | None = None  # how to read it, if it could be used
 
 
 def choose_columns(table: Table, columns: Any = None, exclude: Any = None) -> list[ColumnRole]:
@@ -48,55 +59,60 @@ def choose_columns(table: Table, columns: Any = None, exclude: Any = None) -> li
         raise InputError(
             f"Too few rows: {table.name} has {table.n_rows}, and at least {FEWEST_ROWS} are needed."
         )
-    sample = table.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(table.names)))
     wanted = (set(table.names) if asked is None else asked) - excluded
-    if asked:
-        table.styles(sorted(wanted))  # refuses a column that has no numbers
-    numeric = [
-        index
-        for index, (name, column) in enumerate(zip(table.names, table.columns, strict=True))
-        if column.holds in ("numbers", "codes") or (asked and name in wanted)
-    ]
-    cells = dict(zip(numeric, sample.raw_values(numeric).T, strict=True)) if numeric else {}
-    levels = {index: _levels(values) for index, values in cells.items()}
-    roles = [
-        _number_role(name, levels[index], column, sample, table.n_rows)
-        if index in levels
-        else _other_role(name, column, sample)
-        for index, (name, column) in enumerate(zip(table.names, table.columns, strict=True))
-    ]
-    _set_aside_lone_codes(roles, levels)
+    roles, sample, numbers = _each_alone(table, wanted if asked else set())
+    _set_aside_lone_codes(roles, sample, numbers)
+    _set_aside_people_numbers(roles, numbers)
     roles = [_override(role, asked, excluded) for role in roles]
-    if asked is None:
-        _admit_two_valued(roles, numeric, excluded)
-    used = [index for index, role in enumerate(roles) if role.used]
     # An infinite cell is at fault in a column that is used, or would be but for that cell.
-    for index in numeric:
+    for index, cells in numbers.infinite.items():
         role = roles[index]
         if role.used or (role.kind in ("empty", "constant") and role.name in wanted):
-            refuse_infinite(cells[index][:, None], [role.name], 0, sample.taken_from)
-    if not used:
+            refuse_infinite(cells[:, None], [role.name], 0, sample.taken_from)
+        roles[index] = replace(role, is_eligible=False)
+    if not any(role.used or role.is_eligible for role in roles):
         raise _nothing_to_use(table, roles)
-
-    values = np.array([cells[index] for index in used]).T
-    if (usable := int((~np.isnan(values)).any(1).sum())) < FEWEST_ROWS:
-        raise InputError(f"Too few rows: {usable} have numbers, and {FEWEST_ROWS} are needed.")
-    if asked is None and len(used) > 1:
-        _set_aside_redundant(roles, used, values, [levels[index] for index in used], table.named)
+    if asked is None:
+        _refuse_distances(table, sample, numbers)
+        _set_aside_redundant(roles, numbers, table.named)
+    _find_people(roles, sample, numbers)
+    _count_categories_once(roles, sample, numbers, may_drop=asked is None)
     return roles
 
 
-def cautions(roles: Iterable[ColumnRole]) -> list[str]:
-    """What the user should look at in the columns that are used."""
-    holders = defaultdict(list)
-    for role in roles:
-        if role.used and role.gap_code is not None:
-            holders[f"{role.gap_code:.15g}"].append(quoted(role.name))
-    return [
-        f"{code} was read as a number in {_listing(names)}. "
-        f"If it stands for a missing cell, pass --missing={code}."
-        for code, names in holders.items()
-    ]
+def type_columns(table: Table, columns: Any = None, types: Any = None) -> Schema:
+    """The schema of `columns`, or of all that hold amounts or categories, repeated or not.
+
+    `types` maps names to types, or is one type for every column.
+    """
+    if isinstance(types, str):
+        types = dict.fromkeys(find_all(table, columns) or table.names, types)
+    forced = {table.find(name): kind for name, kind in (types or {}).items()}
+    if unknown := set(forced.values()) - set(get_args(ColumnType)):
+        raise InputError(f"{unknown.pop()!r} is no type: choose from {get_args(ColumnType)}.")
+    asked = find_all(table, columns)
+    as_levels = {name for name, kind in forced.items() if kind in ("nominal", "ordinal")}
+    roles, sample, numbers = _each_alone(table, (asked | set(forced)) - as_levels)
+    chosen = []
+    for index, role in enumerate(roles):
+        is_data = role.kind in (*_USED_KINDS, "category") or role.name in forced
+        if role.name in asked if asked else is_data:
+            chosen.append(_typed(role, sample, index, numbers, forced.get(role.name)))
+    if not chosen:
+        raise _nothing_to_use(table, roles)
+    return Schema(tuple(chosen))
+
+
+def schema_of(roles: Iterable[ColumnRole]) -> Schema:
+    """The columns that are used, and the categories that may be."""
+    chosen = [role for role in roles if role.used or role.is_eligible]
+    return Schema(tuple(role.schema or ColumnSchema(role.name) for role in chosen))
+
+
+def owners_of(table: Table, name: str) -> np.ndarray:
+    """For each row a code from 0 that the rows with the same cell share, or -1 if it is empty."""
+    codes = {"": -1}
+    return np.array([codes.setdefault(cell, len(codes) - 1) for cell in table.text(name).tolist()])
 
 
 def find_all(table: Table, names: Any) -> set[str]:
@@ -107,100 +123,259 @@ def find_all(table: Table, names: Any) -> set[str]:
     return {table.find(name) for name in (names if many else [names])}
 
 
-def _levels(values: np.ndarray) -> Levels:
-    return Levels(*np.unique(values[np.isfinite(values)], return_counts=True))
+def _each_alone(table: Table, named: set[str]) -> tuple[list[ColumnRole], Table, NumberColumns]:
+    """Each column's role by its own cells in a sample. Those `named` must be of some use."""
+    sample = table.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(table.names)))
+    roles = {
+        index: _text_role(sample, index, table.names[index] in named)
+        for index, column in enumerate(table.columns)
+        if column.holds not in ("numbers", "codes")
+    }
+    forced = [index for index, role in roles.items() if role.name in named and not role.schema]
+    table.styles([table.names[index] for index in forced])  # refuses a column with no numbers
+    numbers = measure(sample, sorted({*range(len(table.names))} - roles.keys() | {*forced}))
+    roles |= {index: _number_role(sample, index, numbers, table.n_rows) for index in numbers.places}
+    return [roles[index] for index in range(len(table.names))], sample, numbers
 
 
-def _number_role(
-    name: str, levels: Levels, column: Column, sample: Table, n_rows: int
-) -> ColumnRole:
-    n_levels, filled = len(levels.values), int(levels.counts.sum())
+def _typed(
+    role: ColumnRole, sample: Table, index: int, numbers: NumberColumns, kind: ColumnType | None
+) -> ColumnSchema:
+    """A column's schema, with the type that the user gave it, if any."""
+    schema = role.schema
+    if schema and kind in (None, schema.type):
+        return schema
+    if kind in ("nominal", "ordinal"):
+        codes = schema.missing if schema else ()
+        counts = sample.levels(role.name)
+        return category_schema(role.name, counts, sample.columns[index].order, codes, kind)
+    if index not in numbers.places:
+        raise InputError(f"Column {quoted(role.name)} holds text, not numbers.")
+    schema = numbers.schema(index, role.name, sample.columns[index])
+    values = numbers.levels(index).values
+    if kind == "count" and (values != np.abs(np.rint(values))).any():
+        raise InputError(f"{quoted(role.name)} is no count: it has fractions or negative numbers.")
+    return replace(schema, type=kind or "measurement", levels=())
+
+
+def _number_role(sample: Table, index: int, numbers: NumberColumns, n_rows: int) -> ColumnRole:
+    name, column, place = sample.names[index], sample.columns[index], numbers.places[index]
+    n_levels, filled = int(numbers.n_levels[place]), int(numbers.filled[place])
     if not filled:
         kind, reason = "empty", "empty"
     elif n_levels == 1:
-        kind, reason = "constant", f"constant: always {levels.values[0]:g}"
+        kind, reason = "constant", f"constant: always {numbers.ordered[place, 0]:g}"
     elif column.holds == "codes":
         kind, reason = "category", "stored as a category"
     elif filled < _LEAST_FILLED_SHARE * sample.n_rows:
         kind, reason = "sparse", f"almost empty: {filled / sample.n_rows:.1%} of rows have a value"
+    elif numbers.is_plain[place]:
+        kind, reason = "measurement", "a measurement"
     else:
-        kind, reason = meaning(levels, name if sample.named else None, n_rows)
+        hint = name if sample.named else None
+        kind, reason = meaning(numbers.levels(index), hint, n_rows, numbers.n_levels.max())
     if column.remark:
         reason = f"{column.remark}, and the rest count as missing"
-    is_obvious = kind != "sparse" and not column.remark
-    return ColumnRole(
-        name, kind in _USED_KINDS, reason, kind, n_levels, is_obvious, likely_gap_code(levels)
+    role = ColumnRole(
+        name,
+        kind in _USED_KINDS,
+        reason,
+        "category" if kind == "calendar" else kind,
+        n_levels,
+        is_obvious=kind != "sparse" and not column.remark,
+        schema=numbers.schema(index, name, column),
     )
+    return _as_category(role, sample, index) if kind == "category" else role
 
 
-def _other_role(name: str, column: Column, sample: Table) -> ColumnRole:
+def _text_role(sample: Table, index: int, is_asked: bool) -> ColumnRole:
+    name, column = sample.names[index], sample.columns[index]
     if column.holds == "nothing":
         return ColumnRole(name, False, "empty", "empty")
     if column.holds == "dates":
         return ColumnRole(name, False, "dates or times", "date")
-    counts = Counter(sample.text(name).tolist())
-    counts.pop("", None)
-    n_levels, filled = len(counts), counts.total()
+    counts = sample.levels(name)
+    n_levels, filled = len(counts), sum(counts.values())
+    repeats = 1 < n_levels <= filled / 1.5
+    if is_category(counts, sample.n_rows) or (is_asked and repeats and not column.remark):
+        role = ColumnRole(name, False, f"text: {n_levels} categories", "category", n_levels)
+        return _as_category(role, sample, index, counts)
     if column.remark:
         kind, reason = "text", f"text: {column.remark}"
     elif n_levels == 1 and filled == sample.n_rows:
         kind, reason = "constant", f"constant: always {quoted(next(iter(counts)), 30)}"
     elif n_levels == sample.n_rows:
         kind, reason = "identifier", "text, different in every row"
-    elif 1 < n_levels <= min(_MOST_CATEGORY_LEVELS, filled / 2) and 2 * filled > sample.n_rows:
-        kind, reason = "category", f"text: {n_levels} categories"
     else:
         kind, reason = "text", "text"
-    return ColumnRole(name, False, reason, kind, n_levels, is_obvious=not column.remark)
+    return ColumnRole(name, False, reason, kind, n_levels, not column.remark)
+
+
+def _as_category(
+    role: ColumnRole, sample: Table, index: int, counts: dict[str, int] | None = None
+) -> ColumnRole:
+    """`role` as a category. Labels and names of the rows stay out of the fit, as cross-tabs."""
+    counts = counts or sample.levels(role.name)
+    codes = role.schema.missing if role.schema else ()
+    schema = category_schema(
+        role.name, counts, sample.columns[index].order, (*codes, *sample.missing)
+    )
+    hint = hint_of(role.name)
+    is_label = hint == "label"
+    is_name = hint in ("person", "identifier", "postcode", "phone") and role.levels > 5
+    is_date = hint in ("date", "calendar")
+    return replace(
+        role,
+        used=False,
+        kind="category",
+        reason="labels of the rows, by its name" if is_label else role.reason,
+        is_eligible=schema.n_levels > 1 and not (is_label or is_name or is_date),
+        schema=replace(schema, missing=codes),
+    )
 
 
 def _override(role: ColumnRole, asked: set[str] | None, excluded: set[str]) -> ColumnRole:
     if role.name in excluded:
-        return replace(role, used=False, reason="excluded on request", is_obvious=False)
+        return _set_aside(role, "excluded on request")
     if asked is None or role.kind in ("constant", "empty"):
         return role
     if role.name not in asked:
-        return replace(role, used=False, reason="not asked for", is_obvious=False)
+        return _set_aside(role, "not asked for")
+    if role.schema and role.schema.is_coded and role.schema.n_levels < 2:
+        raise InputError(f"No level of {quoted(role.name)} is common enough to cluster on.")
     return replace(role, used=True, reason=f"asked for: {role.reason}")
 
 
-def _set_aside_lone_codes(roles: list[ColumnRole], levels: dict[int, Levels]) -> None:
+def _set_aside(role: ColumnRole, reason: str, kind: str | None = None) -> ColumnRole:
+    kind = kind or role.kind
+    return replace(role, used=False, is_eligible=False, reason=reason, kind=kind, is_obvious=False)
+
+
+def _numeric(roles: list[ColumnRole]) -> list[int]:
+    return [i for i, role in enumerate(roles) if role.used and role.kind != "category"]
+
+
+def _set_aside_lone_codes(roles: list[ColumnRole], sample: Table, numbers: NumberColumns) -> None:
     """Ratings come in sets. A 1, 2, 3 with only measurements beside it stands for categories."""
-    used = [index for index, role in enumerate(roles) if role.used]
+    used = _numeric(roles)
     coarse = [index for index in used if roles[index].levels <= MOST_RATING]
     if len(coarse) == 1 and len(used) > 2:
-        role = roles[coarse[0]]
-        if may_be_codes(levels[coarse[0]], role.name):
+        index, role = coarse[0], roles[coarse[0]]
+        is_run = numbers.levels(index).values.tolist() in ([1, 2, 3], [1, 2, 3, 4])
+        if is_run and not suggests_amount(role.name):
             reason = f"codes 1 to {role.levels}, alone among measurements"
-            roles[coarse[0]] = replace(role, used=False, reason=reason, kind="category")
+            roles[index] = _as_category(replace(role, reason=reason), sample, index)
 
 
-def _admit_two_valued(roles: list[ColumnRole], numeric: list[int], excluded: set[str]) -> None:
-    """Columns of yes and no are categories beside measurements, but data when they are all."""
-    if any(role.used for role in roles):
+def _set_aside_people_numbers(roles: list[ColumnRole], numbers: NumberColumns) -> None:
+    """A number that each person's rows share is no amount, whatever it is called."""
+    used = _numeric(roles)
+    suspects = [
+        i for i in used if roles[i].kind == "count" and may_number_people(numbers.levels(i))
+    ]
+    if suspects and (others := [index for index in used if index not in suspects]):
+        Z = standardised(numbers.take(others).T)
+        for index in suspects:
+            if numbers_people(numbers.take([index])[0], Z):
+                reason = (
+                    "an identifier: rows that share a number are alike, unlike those of the next"
+                )
+                roles[index] = _set_aside(roles[index], reason, "identifier")
+
+
+def _find_people(roles: list[ColumnRole], sample: Table, numbers: NumberColumns) -> None:
+    """Mark the column, if there is one, that tells which rows are the same person's."""
+    suspects = [
+        index
+        for index, role in enumerate(roles)
+        if role.kind in ("identifier", "category", "text")
+        and not role.used
+        and may_be_people(role.name, role.levels, sample.n_rows)
+    ]
+    if not suspects:
         return
-    for index in numeric:
-        role = roles[index]
-        if role.levels == 2 and role.kind == "category" and role.name not in excluded:
-            reason = "only two values, but there are no measurements to use"
-            roles[index] = replace(role, used=True, reason=reason, kind="rating")
+    others = [role for index, role in enumerate(roles) if index not in suspects]
+    if used := _numeric(roles):
+        Z = standardised(numbers.take(used).T)
+    elif (schema := schema_of(others)).columns:
+        Z = standardised(sample.values(schema))
+    else:
+        return
+    for index in sorted(suspects, key=lambda index: (roles[index].levels, roles[index].name)):
+        if are_people(owners_of(sample, roles[index].name), Z):
+            role = _set_aside(roles[index], "an identifier, whose rows count once", "identifier")
+            roles[index] = replace(role, names_people=True)
+            return
 
 
-def _set_aside_redundant(
-    roles: list[ColumnRole], used: list[int], values: np.ndarray, levels: list[Levels], named: bool
-) -> None:
-    def merit(place: int) -> tuple[int, int, str]:
+def _refuse_distances(table: Table, sample: Table, numbers: NumberColumns) -> None:
+    """A square, symmetric table, or one triangle of it, compares rows: it describes none."""
+    extra = len(numbers.places) - table.n_rows  # a first column may number the rows
+    if extra not in (0, 1):
+        return
+    square = numbers.cells[extra + sample.positions]
+    above, below = np.triu(square, 1), np.tril(square, -1).T
+    is_triangle = not (np.nan_to_num(above).any() and np.nan_to_num(below).any())
+    is_symmetric = is_triangle or np.allclose(above, below, rtol=1e-3, atol=0, equal_nan=True)
+    diagonal = np.nan_to_num(square.diagonal())
+    if is_symmetric and np.ptp(diagonal) <= 1e-6 * np.nanmax(np.abs(square), initial=0):
+        what = "similarities" if diagonal[0] > np.nanmean(square) else "distances"
+        raise InputError(
+            f"{table.name[:1].upper()}{table.name[1:]} is a matrix of {what} between its rows, not "
+            "of measurements. Give the table that it was computed from, or coordinates made from "
+            "the distances by multidimensional scaling."
+        )
+
+
+def _set_aside_redundant(roles: list[ColumnRole], numbers: NumberColumns, named: bool) -> None:
+    used = _numeric(roles)
+    if len(used) < 2:
+        return
+    places = [numbers.places[index] for index in used]
+
+    def preference(j: int) -> tuple[int, int, str]:
         """Of two copies keep the fuller, then the finer; only then do names or places decide."""
-        name = roles[used[place]].name if named else ""
-        return -int(levels[place].counts.sum()), -len(levels[place].values), name
+        role = roles[used[j]]
+        return -int(numbers.filled[places[j]]), -role.levels, role.name if named else ""
 
-    steps = np.array([np.diff(each.values).min() for each in levels])
-    for place, others in find_redundant(values, steps, sorted(range(len(used)), key=merit)).items():
+    order = sorted(range(len(used)), key=preference)
+    found = find_redundant(numbers.take(used).T, numbers.least_gaps[places], order)
+    for j, others in found.items():
         names = _listing([quoted(roles[used[other]].name) for other in others])
         reason = f"redundant: it follows from {names}"
-        roles[used[place]] = replace(
-            roles[used[place]], used=False, reason=reason, kind="redundant", is_obvious=False
-        )
+        roles[used[j]] = _set_aside(roles[used[j]], reason, "redundant")
+
+
+def _count_categories_once(
+    roles: list[ColumnRole], sample: Table, numbers: NumberColumns, may_drop: bool
+) -> None:
+    """Set aside a category that repeats a column, and blank a level that repeats another's."""
+    schemas = {
+        index: role.schema
+        for index, role in enumerate(roles)
+        if role.schema and role.schema.is_coded and (role.used or role.is_eligible)
+    }
+    # A level that several columns share stays in the one that names it most briefly.
+    coded = sorted(schemas, key=lambda i: (len("".join(schemas[i].levels)), roles[i].name))
+    if not coded:
+        return
+    read = sample.values(Schema(tuple(schemas[index] for index in coded))).T
+    pooled = [schemas[index].pooled(cells) for index, cells in zip(coded, read, strict=True)]
+    codes = np.nan_to_num(np.array(pooled) + 1).astype(np.int16)
+    sources: dict[int, int] = {}
+    if may_drop:
+        sources = {j: coded[source] for j, source in find_repeated(codes).items()}
+        if used := _numeric(roles):
+            binned = find_binned(codes, numbers.take(used))
+            sources |= {j: used[source] for j, source in binned.items()}
+    for j, source in sources.items():
+        reason = f"redundant: it follows from {quoted(roles[source].name)}"
+        roles[coded[j]] = _set_aside(roles[coded[j]], reason)
+    kept = [j for j in range(len(coded)) if j not in sources]
+    for j, level in reversed(find_shared_levels(codes[kept])):
+        index = coded[kept[j]]
+        schemas[index] = schemas[index].without_code(level - 1)
+        roles[index] = replace(roles[index], schema=schemas[index])
 
 
 def _nothing_to_use(table: Table, roles: list[ColumnRole]) -> InputError:
@@ -208,8 +383,8 @@ def _nothing_to_use(table: Table, roles: list[ColumnRole]) -> InputError:
         return InputError(f"There is no variation in {table.name}: every column is constant.")
     why = _listing([f"{quoted(role.name)} ({role.reason})" for role in roles])
     return InputError(
-        f"No numeric column of {table.name} is left to cluster on. Set aside: {why}. "
-        "To use a column of numbers all the same, name it with --columns."
+        f"No column of {table.name} is left to cluster on. Set aside: {why}. "
+        "To use a column of numbers or categories all the same, name it with --columns."
     )
 
 

@@ -10,7 +10,7 @@ from clustervet.checks.predictive.core import check_model, checked_sample
 from clustervet.checks.predictive.records import PredictiveCheck
 from clustervet.checks.refitting import Refitter, Transform, fitted
 from clustervet.errors import InputError
-from clustervet.prepare.ties import column_steps
+from clustervet.prepare.rounding import find_resolution
 
 # Rounding finer than this many deviations is a matter of record keeping, and no fault of a model.
 _FINE_STEP = 1 / 3
@@ -97,7 +97,7 @@ def _can_undo(transform: Transform, seen: np.ndarray, X: np.ndarray) -> bool:
 
 def _steps(X: np.ndarray, resolution: Any) -> np.ndarray:
     if resolution is None:
-        steps = column_steps(X)
+        steps = find_resolution(X).steps
         return np.where(steps < _FINE_STEP * np.nanstd(X, axis=0), steps, 0.0)
     steps = np.asarray(resolution, dtype=np.float64)
     if steps.shape not in ((), X.shape[1:]) or not (np.isfinite(steps) & (steps >= 0)).all():
