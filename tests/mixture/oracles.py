@@ -30,53 +30,55 @@ def reference_tables():
     }
 
 
-def expect_row(row, mean, covariance, dof, blur):
+def expect_row(row, mean, covariance, dof, rounding):
     """One component's log-density, discount, completed row and unseen scatter, for one row."""
     seen = ~np.isnan(row)
     n_seen = seen.sum()
     own = covariance[np.ix_(seen, seen)]
     precision = np.linalg.inv(own)
     deviation = (row - mean)[seen]
-    distance = deviation @ precision @ deviation + precision.diagonal() @ blur[seen]
+    distance = deviation @ precision @ deviation + precision.diagonal() @ rounding[seen]
     log_density = -0.5 * np.linalg.slogdet(own)[1]
     if np.isinf(dof):
-        pull = 1.0
+        t_weight = 1.0
         log_density -= 0.5 * (n_seen * np.log(2 * np.pi) + distance)
     else:
-        pull = (dof + n_seen) / (dof + distance)
+        t_weight = (dof + n_seen) / (dof + distance)
         log_density += gammaln((dof + n_seen) / 2) - gammaln(dof / 2)
         log_density -= 0.5 * (
             n_seen * np.log(dof * np.pi) + (dof + n_seen) * np.log1p(distance / dof)
         )
     slopes = covariance[:, seen] @ precision
-    unseen = covariance - slopes @ covariance[seen] + pull * (slopes * blur[seen]) @ slopes.T
-    return log_density, pull, mean + slopes @ deviation, unseen
+    unseen = (
+        covariance - slopes @ covariance[seen] + t_weight * (slopes * rounding[seen]) @ slopes.T
+    )
+    return log_density, t_weight, mean + slopes @ deviation, unseen
 
 
 def em_step(X, mixture, weights=None):
     """Log-densities, responsibilities and imputations, then the next weights, means, scatters."""
     weights = np.ones(len(X)) if weights is None else weights
-    blur = np.zeros(X.shape[1]) + mixture.blur
+    rounding = np.zeros(X.shape[1]) + mixture.rounding_variance
     parts = [
-        [expect_row(row, mean, covariance, mixture.dof, blur) for row in X]
+        [expect_row(row, mean, covariance, mixture.dof, rounding) for row in X]
         for mean, covariance in zip(mixture.means, mixture.covariances, strict=True)
     ]
-    logs, pulls, filled, unseen = (
+    logs, t_weights, filled, unseen = (
         np.array([[row[i] for row in part] for part in parts]) for i in range(4)
     )
     logs += np.log(mixture.weights)[:, None]
-    shares = softmax(logs, axis=0)
-    counts, pulled = shares * weights, shares * weights * pulls
-    means = np.einsum("kn,knd->kd", pulled, filled) / pulled.sum(1)[:, None]
+    posteriors = softmax(logs, axis=0)
+    counts, weighted = posteriors * weights, posteriors * weights * t_weights
+    means = np.einsum("kn,knd->kd", weighted, filled) / weighted.sum(1)[:, None]
     deviations = filled - means[:, None]
-    scatters = np.einsum("kn,kni,knj->kij", pulled, deviations, deviations)
+    scatters = np.einsum("kn,kni,knj->kij", weighted, deviations, deviations)
     scatters += np.einsum("kn,knij->kij", counts, unseen)
     return {
         "log_density": np.logaddexp.reduce(logs),
-        "responsibilities": shares.T,
-        "imputed": np.einsum("kn,knd->nd", shares, filled),
+        "responsibilities": posteriors.T,
+        "imputed": np.einsum("kn,knd->nd", posteriors, filled),
         "weights": counts.sum(1) / weights.sum(),
         "means": means,
-        "scatters": scatters / pulled.sum(1)[:, None, None],
-        "pooled": scatters.sum(0) / pulled.sum(),
+        "scatters": scatters / weighted.sum(1)[:, None, None],
+        "pooled": scatters.sum(0) / weighted.sum(),
     }

@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from clustervet.errors import InputError
 from clustervet.mixture import table as table_module
-from clustervet.mixture.climbing import Climb
+from clustervet.mixture.em import EMRun
 from clustervet.mixture.fit import fit_mixture, refit_mixtures, search_mixtures
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import SHAPES, MixtureSpec
@@ -32,7 +32,10 @@ TABLES = reference_tables()
 def test_a_step_equals_plain_numpy(shape, student, missing, resolution):
     X, labels = tilted_groups(150, 4, 3, seed=0, separation=1.5, missing=missing)
     weights = np.random.default_rng(1).uniform(0.5, 3, len(X))
-    table, spec = FitTable(X, weights, resolution, floor=0), MixtureSpec(3, shape, student)
+    table, spec = (
+        FitTable(X, weights, resolution, floor=0, weight_type="frequency"),
+        MixtureSpec(3, shape, student),
+    )
     before = fit_mixture(table, spec, start=labels, max_iter=0)
     after = fit_mixture(table, spec, start=labels, max_iter=1)
     expected = em_step(X, before, weights)
@@ -42,9 +45,9 @@ def test_a_step_equals_plain_numpy(shape, student, missing, resolution):
     assert_array_equal(before.assign(X), expected["responsibilities"].argmax(1))
     assert_allclose(before.impute(X), expected["imputed"], atol=1e-11)
     assert_allclose(before.log_likelihood, weights @ expected["log_density"], rtol=1e-12)
-    shares = expected["responsibilities"]
-    assert_allclose(before.entropy, -weights @ (shares * np.log(shares)).sum(1))
-    assert_allclose(before.doubt, -weights @ np.log(shares.max(1)))
+    posteriors = expected["responsibilities"]
+    assert_allclose(before.entropy, -weights @ (posteriors * np.log(posteriors)).sum(1))
+    assert_allclose(before.classification_entropy, -weights @ np.log(posteriors.max(1)))
     scatters = expected["scatters"]
     pooled = np.array([expected["pooled"]] * 3)
     covariances = {"VVV": scatters, "EEE": pooled, "VVI": scatters * np.eye(4)}[shape]
@@ -93,9 +96,10 @@ def test_the_objective_never_falls(shape, seed, d, k, missing, step, family, tol
     X, _ = tilted_groups(200, d, 3, seed, separation=1.0, missing=missing)
     table = FitTable(X, np.random.default_rng(seed).exponential(size=200), step)
     start = start_from_labels(table, k_means_labels(table, k, seed), k)
-    climb = Climb(table, MixtureSpec(k, shape, *family), [start], tolerance).run(40)
-    assert climb.failure or len(climb.objectives) > 1
-    assert np.all(np.diff(climb.objectives) > -1e-8)
+    run = EMRun(table, MixtureSpec(k, shape, *family), [start], tolerance).run(40)
+    # A component may collapse late, as the likelihood climbs, but these starts are all sound.
+    assert len(run.objectives) > (5 if run.failure else 1)
+    assert np.all(np.diff(run.objectives) > -1e-8)
 
 
 @pytest.mark.parametrize("shape", ["EII", "VEI", "EEE", "EVE", "VVV"])
@@ -255,14 +259,14 @@ def test_packing_the_rows_of_far_groups_changes_no_step(student):
 
 @pytest.mark.parametrize("block_rows", [None, 64])
 @pytest.mark.parametrize("finalists", [1, 2])
-def test_a_race_is_won_by_the_best_start_that_does_not_collapse(block_rows, finalists):
+def test_short_em_is_won_by_the_best_start_that_does_not_collapse(block_rows, finalists):
     X = np.r_[BLOBS, np.full((5, 2), 4.0)]
     table = FitTable(ArrayRows(X, block_rows=block_rows).transformed(np.copy) if block_rows else X)
     truth, on_ties = np.r_[LABELS, [0] * 5], np.r_[LABELS // 2, [2] * 5]
     poor = np.where(truth == 0, X[:, 0] > 0, 2)
     starts = [start_from_labels(FitTable(X), labels, 3) for labels in (on_ties, poor, truth)]
-    alone = [Climb(table, MixtureSpec(3), [start]).run() for start in starts]
+    alone = [EMRun(table, MixtureSpec(3), [start]).run() for start in starts]
     assert "collapsed" in alone[0].failure
     assert alone[1].objective < alone[2].objective - 1
-    raced = Climb(table, MixtureSpec(3), starts, finalists=finalists).run()
-    assert_array_equal(raced.objectives, alone[2].objectives)
+    chosen = EMRun(table, MixtureSpec(3), starts, finalists=finalists).run()
+    assert_array_equal(chosen.objectives, alone[2].objectives)

@@ -14,7 +14,7 @@ CREDITED_ROWS = 1000  # more rows make no stronger a case for such a group
 
 def merit(fit: Mixture) -> float:
     """Nats a row; higher is better."""
-    return -(fit.bic / 2 + DOUBT * fit.doubt) / fit.n_rows
+    return -(fit.bic / 2 + DOUBT * fit.classification_entropy) / fit.n_rows
 
 
 def advantage(study: Study, fit: Mixture, other: Mixture) -> Estimate:

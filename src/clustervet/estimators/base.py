@@ -20,7 +20,7 @@ from clustervet.mixture.density import Density
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.rounding import find_rounding, is_too_narrow
 from clustervet.mixture.spec import ALIASES, SHAPES, MixtureSpec
-from clustervet.mixture.starts import LLOYD_ROUNDS, Start, k_means_starts, random_start
+from clustervet.mixture.starts import LLOYD_ROUNDS, Start, first_starts, random_start
 from clustervet.mixture.table import FitTable
 from clustervet.rows.base import Rows
 from clustervet.rows.memory import as_rows
@@ -175,7 +175,7 @@ class BaseMixture(DensityMixin, BaseEstimator, ABC):
         if method.startswith("random"):
             return [random_start(sample, spec.k, rng, method != "random") for _ in range(count)]
         rounds = LLOYD_ROUNDS if method == "kmeans" else 0
-        return k_means_starts(sample, spec, count, rng, rounds, sphered=self.n_init > 1)
+        return first_starts(sample, spec, count, rng, rounds, sphered=self.n_init > 1)
 
     def _evaluate(self, X: Any, output: Any, density: Callable[[], Density]) -> np.ndarray:
         self._require_fitted()

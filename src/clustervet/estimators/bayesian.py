@@ -8,8 +8,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from clustervet.estimators.base import SPARE_STARTS, BaseMixture
 from clustervet.estimators.layouts import checked_array, checked_matrices, pack
-from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE
 from clustervet.mixture.density import Density
+from clustervet.mixture.em import MOST_STEPS, TOLERANCE
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.posterior import Posterior, Priors
 from clustervet.mixture.spec import MixtureSpec

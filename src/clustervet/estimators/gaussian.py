@@ -8,9 +8,10 @@ import numpy as np
 from clustervet.errors import InputError
 from clustervet.estimators.base import SPARE_STARTS, BaseMixture
 from clustervet.estimators.layouts import checked_array, checked_matrices, unpack
-from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb
-from clustervet.mixture.density import Density, as_matrices
-from clustervet.mixture.fit import N_STARTS, rehearsal_tolerance
+from clustervet.mixture.density import Density
+from clustervet.mixture.em import MOST_STEPS, TOLERANCE, EMRun
+from clustervet.mixture.families.gaussian import as_matrices
+from clustervet.mixture.fit import N_STARTS, sample_tolerance
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import MixtureSpec
 from clustervet.mixture.starts import Start, start_from_mixture
@@ -44,7 +45,7 @@ class GaussianMixture(BaseMixture):
         Added to each variance. None adds 1e-10 of the column's own variance.
     max_iter : int
     n_init : int
-        How many fits run to the end. They are the leaders of a short race among more starts.
+        How many fits run to the end. They are the leaders of short-EM rounds among more starts.
     init_params : {"kmeans", "k-means++", "random", "random_from_data"}
     weights_init, means_init, precisions_init : array or None
         Starting values, in the shapes of `weights_`, `means_` and `precisions_`.
@@ -190,10 +191,10 @@ class GaussianMixture(BaseMixture):
     ) -> tuple[Any, Mixture]:
         spec = MixtureSpec(self.n_components, self.covariance_type, self._student, bool(self.noise))
 
-        def best_of(rows: FitTable, starts: list[Start]) -> Climb:
-            tol = self.tol if rows is table else rehearsal_tolerance(table, self.tol)
-            climb = Climb(rows, spec, starts, tol, rescue=rescue, finalists=self.n_init)
-            return climb.run(self.max_iter)
+        def best_of(rows: FitTable, starts: list[Start]) -> EMRun:
+            tol = self.tol if rows is table else sample_tolerance(table, self.tol)
+            run = EMRun(rows, spec, starts, tol, rescue=rescue, finalists=self.n_init)
+            return run.run(self.max_iter)
 
         given = self._given_start(table.n_columns)
         if warm:
@@ -205,8 +206,8 @@ class GaussianMixture(BaseMixture):
             for count in (self.n_init + N_STARTS - 1, SPARE_STARTS):
                 starts = self._starts(sample, spec, count, rng)
                 starts = [_overridden(start, given) for start in starts] if given else starts
-                rehearse = len(starts) > 1 or table.n_rows > 4 * sample.n_rows
-                best = best_of(sample if rehearse else table, starts)
+                on_sample = len(starts) > 1 or table.n_rows > 4 * sample.n_rows
+                best = best_of(sample if on_sample else table, starts)
                 if not best.failure:
                     break
             if best.table is not table:
@@ -258,4 +259,6 @@ def _overridden(start: Start, given: dict[str, Any]) -> Start:
         k = len(start.weights)
         pooled = np.tensordot(start.weights, as_matrices(start.covariances), 1)
         start = start._replace(weights=np.full(k, 1 / k), covariances=np.array([pooled] * k))
-    return start._replace(**given, blurred=start.blurred or "covariances" in given)
+    return start._replace(
+        **given, includes_rounding=start.includes_rounding or "covariances" in given
+    )

@@ -17,6 +17,14 @@ def copy(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @routine
+def keep_positive(extrapolated: np.ndarray, plain: np.ndarray) -> None:
+    """Let counts that are fading fade faster than a `plain` step would, but not go below 0."""
+    for i in range(len(plain)):
+        if extrapolated[i] < 0.1 * plain[i]:
+            extrapolated[i] = 0.1 * plain[i]
+
+
+@routine
 def invert_root(matrix: np.ndarray, size: int, factor: np.ndarray) -> float:
     """Write the inverse Cholesky factor F of `matrix[:size, :size]`, and return ln |F|.
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
 
 # Full fastmath would assume that NaN never occurs, and NaN marks a missing cell.
 _SETTINGS: dict[str, Any] = {
@@ -21,21 +20,28 @@ _ROUTINE_SETTINGS: dict[str, Any] = _SETTINGS | {"_nrt": False, "no_cpython_wrap
 class _CollectorPause(event.Listener):
     """The garbage collector would take an eighth of the compiling time, searching numba's trees."""
 
-    _first: Any = None  # the kernel whose compiling paused it; numba compiles one at a time
+    _first: Any = None  # what paused it; numba compiles one function at a time
 
     def on_start(self, started: Any) -> None:
         compiled = started.data["dispatcher"]
-        if gc.isenabled() and str(compiled.py_func.__module__).startswith("clustervet."):
-            self._first = compiled
-            gc.disable()
+        self.pause(compiled, compiled.py_func)
 
     def on_end(self, ended: Any) -> None:
-        if ended.data["dispatcher"] is self._first:
+        self.resume(ended.data["dispatcher"])
+
+    def pause(self, owner: Any, function: Callable[..., Any]) -> None:
+        if gc.isenabled() and str(function.__module__).startswith("clustervet."):
+            self._first = owner
+            gc.disable()
+
+    def resume(self, owner: Any) -> None:
+        if owner is self._first:
             self._first = None
             gc.enable()
 
 
-event.register("numba:compile", _CollectorPause())
+_collector = _CollectorPause()
+event.register("numba:compile", _collector)
 
 
 def kernel(function: Callable[..., Any], **settings: Any) -> Any:
@@ -51,14 +57,21 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
     return kernel(function, _nrt=False)
 
 
+def c_function(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a lean kernel now, for other kernels to call by its address."""
+    settings = {name: _SETTINGS[name] for name in ("error_model", "fastmath")} | {"_nrt": False}
+    _collector.pause(function, function)
+    try:
+        return numba.cfunc(signature, cache=True, **settings)(function)
+    except RuntimeError:
+        return numba.cfunc(signature, **settings)(function)
+    finally:
+        _collector.resume(function)
+
+
 def routine(function: Callable[..., Any]) -> Any:
     """A part of a lean kernel, cached within it. Python must not call it: it has no wrapper."""
     return numba.njit(**_ROUTINE_SETTINGS)(function)
-
-
-def shared(function: Callable[..., Any]) -> Any:
-    """A routine that Python runs too, uncompiled."""
-    return register_jitable(_nrt=False, error_model="numpy")(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -1,6 +1,6 @@
-"""`Lanes`: one float64 for each row of a tile, held in vector registers.
+"""`Lanes`: one float64 for each row of a batch, held in vector registers.
 
-Kernels write `load(tile, j) - mean` as if for one row, and it runs on `WIDTH` rows at once. The
+Kernels write `load(batch, j) - mean` as if for one row, and it runs on `WIDTH` rows at once. The
 width is eight of the processor's vectors, which is what it takes to keep its multipliers busy.
 LLVM splits each operation into whatever instructions the processor has.
 """
@@ -11,16 +11,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-WIDTH = 64 if binding.get_host_cpu_features().get("avx512f") else 32
+# numba keys its cache by the features that it compiles for, so the width must follow from those.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH = 64 if "+avx512f" in _FEATURES.split(",") else 32
+LINE = 8  # numbers in a cache line
 
 intrinsic: Any = extending.intrinsic  # its own type counts the typing context as an argument
 
-_CACHE_LINE = 64
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 _MANTISSA_BITS = 52
@@ -28,12 +30,17 @@ _EXPONENT_BIAS = 1023
 _LOWEST_EXPONENT = -300.0  # exp gives 0 below this, so that no product becomes a slow subnormal
 
 
-def empty_strips(*shape: int) -> np.ndarray:
-    """An array of shape (*shape, WIDTH) that starts on a cache line, so no load straddles two."""
-    size = math.prod(shape) * WIDTH
-    buffer = np.empty(size + _CACHE_LINE // 8)
-    first = -buffer.ctypes.data % _CACHE_LINE // 8
-    return buffer[first : first + size].reshape(*shape, WIDTH)
+def empty_vectors(*shape: int) -> np.ndarray:
+    """An aligned array of shape (*shape, WIDTH)."""
+    return aligned(np.empty, *shape, WIDTH)
+
+
+def aligned(allocate: Callable[[int], np.ndarray], *shape: int) -> np.ndarray:
+    """An array that starts on a cache line, so that no load straddles two."""
+    size = math.prod(shape)
+    buffer = allocate(size + LINE)
+    first = -buffer.ctypes.data // 8 % LINE
+    return buffer[first : first + size].reshape(shape)
 
 
 class _LanesType(types.Type):
@@ -99,24 +106,52 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @intrinsic
-def load(_typing: Any, strips: Any, index: Any) -> Any:
-    """`strips[index]`, of a C-ordered float64 array of shape (any, WIDTH)."""
+def load(_typing: Any, vectors: Any, index: Any) -> Any:
+    """`vectors[index]`, of a C-ordered float64 array of shape (any, WIDTH)."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=8, typ=_FLOATS)
 
-    return _LANES(strips, types.intp), generate
+    return _LANES(vectors, types.intp), generate
 
 
 @intrinsic
-def store(_typing: Any, strips: Any, index: Any, value: Any) -> Any:
-    """`strips[index] = value`."""
+def store(_typing: Any, vectors: Any, index: Any, value: Any) -> Any:
+    """`vectors[index] = value`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values)
         builder.store(_widen(builder, values[2]), address, align=8)
 
-    return types.void(strips, types.intp, value), generate
+    return types.void(vectors, types.intp, value), generate
+
+
+@intrinsic
+def add_line(_typing: Any, source: Any, first: Any, target: Any, place: Any) -> Any:
+    """`target.flat[place : place + LINE] += source.flat[first : first + LINE]`."""
+    line = ir.VectorType(ir.DoubleType(), LINE)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        addresses = []
+        for i in (0, 2):
+            data = context.make_array(signature.args[i])(context, builder, values[i]).data
+            addresses.append(builder.bitcast(builder.gep(data, [values[i + 1]]), line.as_pointer()))
+        terms = [builder.load(address, align=8, typ=line) for address in addresses]
+        builder.store(builder.fadd(*terms), addresses[1], align=8)
+
+    return types.void(source, types.intp, target, types.intp), generate
+
+
+@intrinsic
+def load_code(_typing: Any, array: Any, index: Any) -> Any:
+    """`array.view(uint16).flat[index]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        codes = builder.bitcast(data, ir.IntType(16).as_pointer())
+        return builder.zext(builder.load(builder.gep(codes, [values[1]])), ir.IntType(64))
+
+    return types.int64(array, types.intp), generate
 
 
 @intrinsic

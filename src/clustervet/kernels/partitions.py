@@ -12,7 +12,7 @@ from clustervet.kernels.products import add_outer
 
 @lean_kernel
 def k_means(
-    tiles: np.ndarray,
+    batches: np.ndarray,
     weights: np.ndarray,
     draws: np.ndarray,
     most_rounds: int,
@@ -23,28 +23,28 @@ def k_means(
 ) -> float:
     """Greedy k-means++ and then Lloyd's rounds. Writes `centres` and `labels`; returns the inertia.
 
-    `tiles` is (t, d, WIDTH); `weights`, `nearest` and `labels` are (t, WIDTH); `draws` is (K,
+    `batches` is (t, d, WIDTH); `weights`, `nearest` and `labels` are (t, WIDTH); `draws` is (K,
     trials) uniform numbers; `sums` is (K, d + 1) working space.
     """
-    n_tiles, d, _ = tiles.shape
+    n_batches, d, _ = batches.shape
     inertia = 0.0
-    for t in range(n_tiles):
+    for t in range(n_batches):
         store(nearest, t, 1.0)
         inertia += total(load(weights, t))
     for k in range(len(centres)):
         candidate, lowest = sums[0, :d], math.inf
         for trial in range(draws.shape[1] if k else 1):
-            _draw_row(tiles, weights, nearest, draws[k, trial] * inertia, candidate)
+            _draw_row(batches, weights, nearest, draws[k, trial] * inertia, candidate)
             remaining = 0.0
-            for t in range(n_tiles):
-                distance, before = _distance(tiles[t], candidate), load(nearest, t)
+            for t in range(n_batches):
+                distance, before = _distance(batches[t], candidate), load(nearest, t)
                 remaining += total(load(weights, t) * if_less(distance, before, distance, before))
             if remaining < lowest:
                 lowest = remaining
                 copy(candidate, centres[k])
         inertia = 0.0
-        for t in range(n_tiles):
-            distance = _distance(tiles[t], centres[k])
+        for t in range(n_batches):
+            distance = _distance(batches[t], centres[k])
             before = load(nearest, t) if k else spread(math.inf)
             store(labels, t, if_less(distance, before, float(k), load(labels, t)))
             store(nearest, t, if_less(distance, before, distance, before))
@@ -54,21 +54,21 @@ def k_means(
         for k in range(len(centres)):
             for j in range(d + 1):
                 sums[k, j] = 0.0
-        for t in range(n_tiles):
+        for t in range(n_batches):
             for k in range(len(centres)):
-                gap = load(labels, t) - float(k)
-                own = if_less(gap * gap, 0.5, load(weights, t), 0.0)
+                difference = load(labels, t) - float(k)
+                own = if_less(difference * difference, 0.5, load(weights, t), 0.0)
                 sums[k, d] += total(own)
                 for j in range(d):
-                    sums[k, j] += total(own * load(tiles[t], j))
+                    sums[k, j] += total(own * load(batches[t], j))
         for k in range(len(centres)):
             for j in range(d if sums[k, d] > 0.0 else 0):
                 centres[k, j] = sums[k, j] / sums[k, d]
         previous, inertia = inertia, 0.0
-        for t in range(n_tiles):
+        for t in range(n_batches):
             before, label = spread(math.inf), spread(0.0)
             for k in range(len(centres)):
-                distance = _distance(tiles[t], centres[k])
+                distance = _distance(batches[t], centres[k])
                 label = if_less(distance, before, float(k), label)
                 before = if_less(distance, before, distance, before)
             store(labels, t, label)
@@ -79,21 +79,21 @@ def k_means(
 
 
 @routine
-def _distance(tile: np.ndarray, centre: np.ndarray) -> object:
+def _distance(batch: np.ndarray, centre: np.ndarray) -> object:
     distance = spread(0.0)
-    for j in range(len(tile)):
-        deviation = load(tile, j) - centre[j]
+    for j in range(len(batch)):
+        deviation = load(batch, j) - centre[j]
         distance += deviation * deviation
     return distance
 
 
 @routine
 def _draw_row(
-    tiles: np.ndarray, weights: np.ndarray, nearest: np.ndarray, target: float, row: np.ndarray
+    batches: np.ndarray, weights: np.ndarray, nearest: np.ndarray, target: float, row: np.ndarray
 ) -> None:
     """Write the row at which the running sum of weight × distance passes `target`."""
     t = lane = 0
-    for t in range(len(tiles)):
+    for t in range(len(batches)):
         mass = total(load(weights, t) * load(nearest, t))
         if target < mass:
             break
@@ -103,7 +103,7 @@ def _draw_row(
             lane = candidate
             target -= weights[t, lane] * nearest[t, lane]
     for j in range(len(row)):
-        row[j] = tiles[t, j, lane]
+        row[j] = batches[t, j, lane]
 
 
 @lean_kernel
@@ -114,11 +114,11 @@ def add_scatters(
     counts: np.ndarray,
     means: np.ndarray,
     scatters: np.ndarray,
-    strips: np.ndarray,
+    vectors: np.ndarray,
 ) -> None:
     """Write each label's count, mean (K, d) and summed scatter (K, r, d) into zeroed arrays.
 
-    `values` (n, d) has no missing cells. Rows labelled -1 add to the last count alone. `strips` is
+    `values` (n, d) has no missing cells. Rows labelled -1 add to the last count alone. `vectors` is
     (d + 1, WIDTH) of zeros, in which each group's rows are gathered, and under them their weights.
     """
     n_components, r, d = scatters.shape
@@ -131,19 +131,19 @@ def add_scatters(
             means[k, j] /= counts[k]
         row = 0
         while row < len(values):
-            store(strips, d, 0.0)
+            store(vectors, d, 0.0)
             lane = 0
             while lane < WIDTH and row < len(values):
                 if labels[row] == k:
-                    strips[d, lane] = weights[row]
+                    vectors[d, lane] = weights[row]
                     for j in range(d):
-                        strips[j, lane] = values[row, j] - means[k, j]
+                        vectors[j, lane] = values[row, j] - means[k, j]
                     lane += 1
                 row += 1
             if r == d:
-                add_outer(strips[:d], strips[d:], scatters[k])
+                add_outer(vectors, d, vectors[d], scatters[k])
             for j in range(0 if r == d else d):
-                scatters[k, 0, j] += total(load(strips, d) * load(strips, j) * load(strips, j))
+                scatters[k, 0, j] += total(load(vectors, d) * load(vectors, j) * load(vectors, j))
         for i in range(r):
             for j in range(i):
                 scatters[k, j, i] = scatters[k, i, j]

@@ -8,17 +8,11 @@ import numpy as np
 from clustervet.errors import InputError
 from clustervet.kernels.lanes import WIDTH
 from clustervet.kernels.passes import score
-from clustervet.kernels.records import (
-    ABSENT,
-    DIAGONAL,
-    FULL,
-    TIED,
-    Components,
-    new_components,
-    new_scratch,
-)
-from clustervet.kernels.rules import factorise
-from clustervet.mixture.tiling import tile_block, with_noise
+from clustervet.kernels.records import ABSENT
+from clustervet.mixture.batches import to_batches, with_noise
+from clustervet.mixture.families.base import Family
+from clustervet.mixture.parameters import Start
+from clustervet.mixture.product import SCORING, Product, product_of
 from clustervet.rows.base import Block
 from clustervet.rows.memory import as_rows
 
@@ -28,9 +22,10 @@ Output = Literal["log_density", "labels", "responsibilities", "imputed"]
 class Density(NamedTuple):
     """A mixture in the form that the pass reads."""
 
-    components: Components
-    centre: np.ndarray  # (d,)
-    box: np.ndarray | None  # (2, d), centred, if there is a noise component
+    product: Product
+    parameters: np.ndarray
+    centre: np.ndarray  # (columns,)
+    box: np.ndarray | None  # (2, columns), centred, if there is a noise component
 
     def evaluate(self, data: Any, output: Output) -> np.ndarray:
         """One `output` for each row of `data`, in order."""
@@ -48,27 +43,30 @@ class Density(NamedTuple):
         return float(summed), float(weight)
 
     def evaluate_block(self, output: Output, block: Block) -> np.ndarray:
-        n_rows, d = block.values.shape
-        tiles, order = tile_block(block, self.centre)
+        product, n_rows = self.product, len(block.values)
+        batches, order = to_batches(product.families, block, self.centre)
         if self.box is not None:
-            tiles = with_noise(tiles, self.box)
-        n_tiles = len(tiles.values)
-        n_shares = len(self.components.means) + (self.box is not None)
-        log_densities, labels = np.empty((2, n_tiles, WIDTH))
-        shares = np.empty((n_tiles * WIDTH * (output in ("responsibilities", "imputed")), n_shares))
-        filled = np.zeros((n_tiles * (output == "imputed"), d, WIDTH))
-        scratch = new_scratch(self.components)
-        score(tiles, self.components, scratch, log_densities, labels, shares, filled)
+            batches = with_noise(batches, self.box)
+        log_densities, labels = np.empty((2, *batches.weights.shape))
+        n_wanted = len(labels) * WIDTH * (output in ("responsibilities", "imputed"))
+        responsibilities = np.empty((n_wanted, product.k + (self.box is not None)))
+        blocks, work = product.blocks(SCORING, batches.incomplete), product.new_work()
+        score(blocks, self.parameters, work, batches, log_densities, labels, responsibilities)
+        responsibilities = responsibilities[:n_rows]
         if output == "log_density":
             result = log_densities.ravel()[:n_rows]
         elif output == "labels":
             result = labels.ravel()[:n_rows].astype(np.int64)
         elif output == "responsibilities":
-            result = shares[:n_rows]
+            result = responsibilities
         else:
-            result = filled.transpose(0, 2, 1).reshape(-1, d)[:n_rows] + self.centre
+            result = np.empty(block.values.shape)
+            families = product.arrays(self.parameters, None, work, blocks)
+            for (family, arrays), cells in zip(families, batches.cells, strict=False):
+                expected = family.expected_cells(arrays, cells, responsibilities, self.centre)
+                result[:, family.index] = expected
             if self.box is not None:
-                result += shares[:n_rows, -1:] * self.box.mean(axis=0)
+                result += responsibilities[:, -1:] * self.box.mean(axis=0)
         if order is not None:
             result[order] = result.copy()
         if output == "imputed":
@@ -83,44 +81,19 @@ class Density(NamedTuple):
 
 
 def new_density(
-    layout: int,
-    weights: np.ndarray,
-    means: np.ndarray,
-    covariances: np.ndarray,
-    dofs: Any = np.inf,
-    blur: Any = 0.0,
-    noise_weight: float = 0.0,
+    families: tuple[Family, ...],
+    model: Start,
+    rounding_variance: Any = 0.0,
     box: np.ndarray | None = None,
 ) -> Density:
-    """From `weights` (K,), `means` (K, d) and `covariances` (K, d, d)."""
-    k, d = means.shape
-    centre = weights @ means / weights.sum()
-    components = new_components(layout, k, np.zeros(d) + blur)
-    components.means[:] = means - centre
-    components.covariances[:] = as_stack(covariances, layout)
-    components.dofs[:] = dofs
+    columns, product = model.column_types, product_of(families, len(model.weights))
+    centre, parameters = np.zeros(len(columns)), product.new_parameters()
+    centre[list(columns.of("measurement"))] = model.weights @ model.means / model.weights.sum()
+    for family, arrays in product.arrays(parameters):
+        family.write_parameters(arrays, model, centre, np.zeros(len(columns)) + rounding_variance)
     with np.errstate(divide="ignore"):
-        components.offsets[:] = np.maximum(np.log(np.append(weights, noise_weight)), ABSENT / 2)
+        log_weights = np.maximum(np.log(np.append(model.weights, model.noise_weight)), ABSENT / 2)
     if box is None:
-        components.offsets[k] = ABSENT
-    if not factorise(components):
-        raise InputError("A covariance of the mixture is not positive definite.")
-    return Density(components, centre, None if box is None else box - centre)
-
-
-def as_stack(matrices: np.ndarray, layout: int) -> np.ndarray:
-    """Matrices (K, d, d) or diagonals (K, 1, d), in the form that `layout` holds them."""
-    if layout >= TIED:
-        return as_matrices(matrices)
-    return matrices if matrices.shape[1] == 1 else matrices.diagonal(0, 1, 2)[:, None]
-
-
-def as_matrices(stack: np.ndarray) -> np.ndarray:
-    """Matrices (K, d, d), from matrices or diagonals (K, 1, d)."""
-    return (
-        stack if stack.shape[1] == stack.shape[2] else np.where(np.eye(stack.shape[2]), stack, 0.0)
-    )
-
-
-def layout_of(letters: str) -> int:
-    return DIAGONAL if letters[2] == "I" else TIED if letters == "EEE" else FULL
+        log_weights[-1] = ABSENT
+    arrays.log_weights[:] = log_weights
+    return Density(product, parameters, centre, None if box is None else box - centre)

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from clustervet.errors import InputError
-from clustervet.mixture.climbing import MOST_STEPS, TOLERANCE, Climb, run
+from clustervet.mixture.em import MOST_STEPS, TOLERANCE, EMRun, run
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import SHAPES, MixtureSpec
 from clustervet.mixture.starts import (
     Start,
-    k_means_starts,
+    first_starts,
     split_component,
     start_from_labels,
     start_from_mixture,
@@ -22,7 +22,7 @@ from clustervet.rows.pool import thread_map
 N_STARTS = 3
 SEARCH_TOLERANCE = 1e-5
 _SPLITS_TRIED = 3
-_REHEARSAL_TOLERANCE = 1e-4
+_SAMPLE_TOLERANCE = 1e-4
 
 
 def fit_mixture(
@@ -41,21 +41,23 @@ def fit_mixture(
 
     `data` is anything that `as_rows` takes, or a `FitTable`; NaN cells are missing at random.
     `start` is one label a row (-1 for noise), or a `Mixture` or `Start` with the same K; without
-    it, `n_starts` runs of k-means race. With `max_iter=0` the result is the start's M-step.
+    it, the best of `first_starts`. With `max_iter=0` the result is the start's M-step.
     """
     table = as_table(data, weights, resolution)
     if start is None:
         sample = table.sample(seed)
-        starts = k_means_starts(sample, spec, n_starts, seed, sphered=n_starts > 1)
-        winner = Climb(sample, spec, starts, tol).run(max_iter)
+        starts = first_starts(sample, spec, n_starts, seed, sphered=n_starts > 1)
+        winner = EMRun(sample, spec, starts, tol).run(max_iter)
         return _finish(table, [winner.mixture()], seed, tol, max_iter)[0]
     if isinstance(start, Mixture):
         start = start_from_mixture(start)
     elif not isinstance(start, Start):
         start = start_from_labels(table, start, spec.k, spec.shape[2] == "I")
-    if start.means.shape != (spec.k, table.n_columns):
-        raise InputError(f"The start must have {spec.k} components and {table.n_columns} columns.")
-    return Climb(table, spec, [start], tol).run(max_iter).mixture()
+    if start.means.shape != (spec.k, table.n_measurements) or (
+        start.columns not in (None, table.columns)
+    ):
+        raise InputError(f"The start must have {spec.k} components, and the table's columns.")
+    return EMRun(table, spec, [start], tol).run(max_iter).mixture()
 
 
 def refit_mixtures(
@@ -63,9 +65,9 @@ def refit_mixtures(
 ) -> list[Mixture]:
     """Fit each mixture to `data`, from where it stands. All advance in each pass."""
     table = as_table(data)
-    climbs = [Climb(table, each.spec, [start_from_mixture(each)], tol) for each in mixtures]
-    run(climbs, max_iter)
-    return [climb.mixture() for climb in climbs]
+    runs = [EMRun(table, each.spec, [start_from_mixture(each)], tol) for each in mixtures]
+    run(runs, max_iter)
+    return [each.mixture() for each in runs]
 
 
 def search_mixtures(
@@ -85,9 +87,9 @@ def search_mixtures(
 ) -> list[Mixture]:
     """Fit every shape at every K; the results are ordered by shape, as given, and then by K.
 
-    The richest shape leads: at each K it races `n_starts` runs of k-means and splits of its own
-    fit at K - 1. Each other shape races the leader's fit, k-means, and a split of its own. Mixtures
-    already `known` join the races at their K and, split, at the next.
+    The richest shape leads: at each K it tries `first_starts` and splits of its own
+    fit at K - 1. Each other shape tries the leader's fit, k-means, and a split of its own. Mixtures
+    already `known` are starts at their K and, split, at the next.
     """
     table = as_table(data, weights, resolution)
     sample = table.sample(seed)
@@ -104,23 +106,26 @@ def search_mixtures(
         own = [mixture for mixture in usable if mixture.spec.shape == model.shape]
         fits: list[Mixture] = []
         for k, shared in zip(sizes, starts, strict=True):
-            rivals = shared + [start_from_mixture(mixture) for mixture in own if mixture.k == k]
+            tried = shared + [start_from_mixture(mixture) for mixture in own if mixture.k == k]
             for smaller in [*own, *fits[-1:]]:
                 if smaller.k == k - 1 and not smaller.failure:
                     widest = widest_components(smaller, table.variances)[:n_splits]
-                    rivals += [split_component(smaller, index, table.variances) for index in widest]
-            rivals = rivals[: 1 if k == 1 and not noise else None]
-            fits.append(Climb(sample, replace(model, k=k), rivals, tol).run(max_iter).mixture())
+                    tried += [split_component(smaller, index, table.variances) for index in widest]
+            tried = tried[: 1 if k == 1 and not noise else None]
+            fits.append(EMRun(sample, replace(model, k=k), tried, tol).run(max_iter).mixture())
         return fits
 
     leader = max(
-        models, key=lambda model: (model.shape[2] != "I", model.n_parameters(table.n_columns))
+        models, key=lambda model: (model.shape[2] != "I", model.n_parameters(table.n_measurements))
     )
     partitions = thread_map(
-        lambda k: k_means_starts(sample, replace(leader, k=k), n_starts, [seed, k], sphered=True),
+        lambda k: first_starts(sample, replace(leader, k=k), n_starts, [seed, k], sphered=True),
         sizes,
     )
     leading = fit_each_size(leader, partitions, _SPLITS_TRIED)
+    if not table.n_measurements:  # the shapes are then all one model
+        fits = _finish(table, leading, seed, tol, max_iter)
+        return [replace(fit, spec=replace(model, k=fit.k)) for model in models for fit in fits]
     shared = [
         starts if fit.failure else [starts[0], start_from_mixture(fit)]
         for starts, fit in zip(partitions, leading, strict=True)
@@ -131,14 +136,14 @@ def search_mixtures(
     return _finish(table, [fit for fits in grid[::-1] for fit in fits], seed, tol, max_iter)
 
 
-def rehearsal_tolerance(table: FitTable, tol: float) -> float:
-    """The tolerance for a fit to `table`'s sample, which only has to find the right hill.
+def sample_tolerance(table: FitTable, tol: float) -> float:
+    """The tolerance for a fit to `table`'s sample, which only has to find the right optimum.
 
-    The larger the table, the more its passes cost, and the more of the climb the sample makes.
+    The larger the table, the more its passes cost, and the further the fit to the sample goes.
     """
     if tol == 0 or table.n_rows <= SAMPLE_ROWS:
         return tol
-    return max(tol, _REHEARSAL_TOLERANCE * SAMPLE_ROWS / table.n_rows)
+    return max(tol, _SAMPLE_TOLERANCE * SAMPLE_ROWS / table.n_rows)
 
 
 def _finish(

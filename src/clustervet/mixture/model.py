@@ -1,14 +1,19 @@
 """A fitted mixture: plain data that can score, label, impute and simulate."""
 
 import math
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from clustervet.mixture.density import Density, layout_of, new_density
+from clustervet.mixture.columns import ColumnTypes
+from clustervet.mixture.density import Density, new_density
+from clustervet.mixture.families import families_of
+from clustervet.mixture.families.base import Family, Sampler
 from clustervet.mixture.noise import draw_noise, noise_log_density
+from clustervet.mixture.parameters import Start
 from clustervet.mixture.spec import MixtureSpec
 from clustervet.rows.base import Block
 from clustervet.rows.distances import spans
@@ -16,12 +21,16 @@ from clustervet.rows.memory import as_rows
 from clustervet.rows.pool import thread_map
 
 _ARRAYS = ("weights", "means", "covariances", "resolution", "noise_box")
+_SAVED_AS = {"classification_entropy": "doubt"}
 _SIMULATED_CELLS, _FEWEST_SIMULATED_ROWS = 2**16, 1024  # in a block, which has its own stream
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """A mixture and the record of its fit. If `failure` is set, its criteria are infinite."""
+    """A mixture and the record of its fit. If `failure` is set, its criteria are infinite.
+
+    `means` and `covariances` cover the d measurements alone. Methods take and give all columns.
+    """
 
     spec: MixtureSpec
     weights: np.ndarray  # (K,); with `noise_weight` they sum to 1
@@ -30,14 +39,16 @@ class Mixture:
     dof: float = math.inf  # shared by the components
     noise_weight: float = 0.0
     noise_box: np.ndarray | None = None  # (2, d): low and high
-    resolution: np.ndarray | None = None  # (d,) rounding steps
+    resolution: np.ndarray | None = None  # each column's rounding step
     log_likelihood: float = math.nan
     n_rows: float = math.nan  # the summed weight of the rows fitted
-    entropy: float = math.nan  # of the responsibilities, summed over rows, in nats
-    doubt: float = math.nan  # minus the log of each row's largest responsibility, summed
+    entropy: float = math.nan  # of the responsibilities, summed over rows
+    classification_entropy: float = math.nan  # -Σ ln(each row's largest responsibility)
     n_steps: int = 0
     converged: bool = False
     failure: str | None = None
+    discrete: Mapping[str, np.ndarray] = field(default_factory=dict)  # as in `Start`
+    columns: ColumnTypes | None = None  # None if all are measurements
 
     @property
     def k(self) -> int:
@@ -45,7 +56,34 @@ class Mixture:
 
     @cached_property
     def n_parameters(self) -> int:
-        return self.spec.n_parameters(self.means.shape[1])
+        own = sum(family.n_parameters(self.k) for family in self.families)
+        return self.spec.n_weight_parameters + own
+
+    @cached_property
+    def parameters(self) -> Start:
+        """The parameters alone, from which another fit can start."""
+        gaussians = self.means, self.covariances, self.dof
+        return Start(self.weights, *gaussians, self.noise_weight, True, self.discrete, self.columns)
+
+    @property
+    def column_types(self) -> ColumnTypes:
+        return self.parameters.column_types
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.column_types)
+
+    @cached_property
+    def families(self) -> tuple[Family, ...]:
+        return families_of(self.column_types, self.spec)
+
+    def column_parameters(self, column: int) -> np.ndarray:
+        """A category's probabilities (K, levels), or any other column's means (K, 1)."""
+        columns = self.column_types
+        own = columns.types[column]
+        widths = [columns.n_levels[other] or 1 for other in columns.of(own) if other <= column]
+        matrix = self.means if own == "measurement" else self.discrete[own]
+        return matrix[:, sum(widths[:-1]) : sum(widths)]
 
     @cached_property
     def bic(self) -> float:
@@ -63,8 +101,8 @@ class Mixture:
 
     @property
     def icl(self) -> float:
-        """BIC, plus a charge for rows whose component is in doubt."""
-        return math.inf if self.failure else self.bic + 2 * self.doubt
+        """BIC, plus a charge for rows whose component is uncertain."""
+        return math.inf if self.failure else self.bic + 2 * self.classification_entropy
 
     @property
     def noise_density(self) -> float:
@@ -74,22 +112,13 @@ class Mixture:
         return math.exp(noise_log_density(self.noise_box[0], self.noise_box))
 
     @property
-    def blur(self) -> np.ndarray | float:
+    def rounding_variance(self) -> np.ndarray | float:
         """The variance of each column's rounding error."""
         return 0.0 if self.resolution is None else self.resolution**2 / 12
 
     @cached_property
     def density(self) -> Density:
-        return new_density(
-            layout_of(self.spec.letters(self.means.shape[1])),
-            self.weights,
-            self.means,
-            self.covariances,
-            self.dof,
-            self.blur,
-            self.noise_weight,
-            self.noise_box,
-        )
+        return new_density(self.families, self.parameters, self.rounding_variance, self.noise_box)
 
     def assign(self, data: Any) -> np.ndarray:
         """Each row's likeliest component, or -1 for noise."""
@@ -110,11 +139,10 @@ class Mixture:
     def log_joint(self, data: Any) -> np.ndarray:
         """ln p(row, component), in the shape of `responsibilities`."""
         alone = MixtureSpec(1, self.spec.shape, self.spec.student)
+        parts = (self.parameters.take([k])._replace(noise_weight=0.0) for k in range(self.k))
         columns = [
-            Mixture(alone, *parts, self.dof, resolution=self.resolution).log_density(data)
-            for parts in zip(
-                self.weights[:, None], self.means[:, None], self.covariances[:, None], strict=True
-            )
+            mixture_from(alone, part, resolution=self.resolution).log_density(data)
+            for part in parts
         ]
         if self.noise_box is not None:
             blocks = as_rows(data).map(partial(_noise_of_block, self.noise_box))
@@ -122,18 +150,18 @@ class Mixture:
         return np.column_stack(columns)
 
     def impute(self, data: Any) -> np.ndarray:
-        """The rows, with each missing cell at its mean given the others."""
+        """The rows, with each missing cell at its mean, or likeliest level, given the others."""
         return self.density.evaluate(data, "imputed")
 
     def simulate(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
-        """Fresh rows (n, d), in random order and not rounded."""
+        """Fresh rows, in random order and not rounded."""
         return self.simulate_labelled(n_rows, rng)[0]
 
     def simulate_labelled(
         self, n_rows: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Fresh rows, and the component that each came from."""
-        values, labels = np.empty((n_rows, self.means.shape[1])), np.empty(n_rows, np.int64)
+        values, labels = np.empty((n_rows, self.n_columns)), np.empty(n_rows, np.int64)
         blocks = list(
             spans(0, n_rows, max(_FEWEST_SIMULATED_ROWS, _SIMULATED_CELLS // values.shape[1]))
         )
@@ -146,33 +174,35 @@ class Mixture:
         return values, labels
 
     def _simulate_into(self, out: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> None:
-        shares = np.append(self.weights, self.noise_weight)
-        counts = rng.multinomial(len(out), shares / shares.sum())
-        values = rng.standard_normal(out.shape)
-        if self.dof < math.inf:
-            values *= np.sqrt(self.dof / rng.chisquare(self.dof, (len(out), 1)))
-        first = 0
-        for count, mean, root in zip(counts.tolist(), self.means, self._roots, strict=False):
-            part = values[first : first + count]
-            np.add(part * root if root.ndim == 1 else part @ root, mean, out=part)
-            first += count
+        weights = np.append(self.weights, self.noise_weight)
+        counts = rng.multinomial(len(out), weights / weights.sum())
+        parts = [draw(counts, rng) for draw in self._samplers]
+        values = parts[0]
+        if len(parts) > 1:
+            values = np.empty(out.shape)
+            for family, part in zip(self.families, parts, strict=True):
+                values[:, family.index] = part
         if self.noise_box is not None:
-            values[first:] = draw_noise(len(out) - first, self.noise_box, rng)
+            values[len(out) - counts[-1] :] = draw_noise(counts[-1], self.noise_box, rng)
         order = rng.permutation(len(out))
         values.take(order, axis=0, out=out, mode="clip")  # "raise" would go through a buffer
         labels[:] = np.repeat([*range(self.k), -1], counts)[order]
 
     @cached_property
-    def _roots(self) -> np.ndarray:
-        """Deviations (K, d), or matrices (K, d, d) that turn standard normal rows into ours."""
-        if self.spec.shape[2] == "I":
-            return np.sqrt(self.covariances.diagonal(0, 1, 2))
-        return np.linalg.cholesky(self.covariances).mT
+    def _samplers(self) -> list[Sampler]:
+        return [family.sampler(self.parameters) for family in self.families]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. A number that is not finite is left out: it is the default."""
-        plain = {field.name: getattr(self, field.name) for field in fields(self)}
+        names = [each.name for each in fields(self) if each.name not in ("discrete", "columns")]
+        plain = {_SAVED_AS.get(name, name): getattr(self, name) for name in names}
         plain["spec"] = asdict(self.spec)
+        if self.columns:
+            plain["types"], plain["n_levels"] = (
+                list(self.columns.types),
+                list(self.columns.n_levels),
+            )
+            plain["discrete"] = {name: part.tolist() for name, part in self.discrete.items()}
         return {
             name: value.tolist() if isinstance(value, np.ndarray | np.generic) else value
             for name, value in plain.items()
@@ -181,15 +211,30 @@ class Mixture:
 
     @classmethod
     def from_dict(cls, plain: dict[str, Any]) -> "Mixture":
-        arrays = {
-            name: np.array(plain[name], dtype=np.float64)
-            for name in _ARRAYS
-            if plain.get(name) is not None
-        }
-        return cls(**{**plain, **arrays, "spec": MixtureSpec(**plain["spec"])})
+        saved = {each.name: _SAVED_AS.get(each.name, each.name) for each in fields(cls)}
+        given = {name: plain[key] for name, key in saved.items() if key in plain}
+        for name in _ARRAYS:
+            if given.get(name) is not None:
+                given[name] = np.array(given[name], dtype=np.float64)
+        given["spec"] = MixtureSpec(**plain["spec"])
+        if "types" in plain:
+            k, d = given["means"].shape
+            given["covariances"] = given["covariances"].reshape(k, d, d)
+            given["columns"] = ColumnTypes(
+                tuple(plain["types"]), tuple(map(int, plain["n_levels"]))
+            )
+            given["discrete"] = {
+                name: np.array(part, dtype=np.float64) for name, part in plain["discrete"].items()
+            }
+        return cls(**given)
 
     def _criterion(self, cost: float) -> float:
         return math.inf if self.failure else cost * self.n_parameters - 2 * self.log_likelihood
+
+
+def mixture_from(spec: MixtureSpec, model: Start, **record: Any) -> Mixture:
+    """A mixture with the parameters of `model`, whose covariances must be matrices."""
+    return Mixture(spec, *model[:5], discrete=model.discrete, columns=model.columns, **record)
 
 
 def _noise_of_block(box: np.ndarray, block: Block) -> np.ndarray:

@@ -2,33 +2,25 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from clustervet.kernels.records import DIAGONAL, FACTORED, FULL
+from clustervet.kernels.gaussian.records import DIAGONAL, FACTORED, FULL
 from clustervet.mixture.density import Density, new_density
-from clustervet.mixture.model import Mixture
-from clustervet.mixture.starts import Start
+from clustervet.mixture.families import discrete_families
+from clustervet.mixture.families.base import Margins
+from clustervet.mixture.families.gaussian import Gaussian
+from clustervet.mixture.model import Mixture, mixture_from
+from clustervet.mixture.parameters import Priors as Priors
+from clustervet.mixture.parameters import Start
 
 LIVE_WEIGHT = 0.01
 
 
-class Priors(NamedTuple):
-    """The priors of a variational fit. What is None is taken from the data."""
-
-    process: bool = True  # a Dirichlet process; otherwise a finite Dirichlet
-    concentration: float | None = None  # α₀; by default 1/K
-    full: bool = True  # a Normal-Wishart on the Gaussians; otherwise they are point estimates
-    mean_precision: float | None = None  # κ₀; by default 1
-    mean: np.ndarray | None = None  # (d,); by default the table's mean
-    dof: float | None = None  # ν₀; by default d
-    covariance: np.ndarray | None = None  # S₀ (d, d), the inverse scale; by default the table's
-
-
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """q(π, μ, Σ). The ELBO is `terms["fit"]` less the other terms, which are KL divergences."""
+    """q(π, θ). The ELBO is `terms["fit"]` less the other terms, which are KL divergences."""
 
     priors: Priors  # with nothing left as None
     counts: np.ndarray  # (K,) the rows that each component has been given
@@ -38,6 +30,7 @@ class Posterior:
     elbo: float
     terms: dict[str, float]
     elbos: np.ndarray  # after each step and each move that was kept
+    discrete: dict[str, tuple[np.ndarray, np.ndarray, Margins]]  # each family's sums and sizes
 
     @property
     def weights(self) -> np.ndarray:
@@ -69,28 +62,32 @@ class Posterior:
 
     @cached_property
     def predictive(self) -> Density:
-        """The density of a new row with the parameters integrated out: Student-t, if `full`."""
+        """The density of a new row with the parameters integrated out: Student-t, if `full`.
+
+        For categories that is their mean probabilities. Counts are Poisson at their mean rates.
+        """
         point = self.point
-        if not self.priors.full:
-            return replace(point, weights=self.weights).density
         d = point.means.shape[1]
+        if not self.priors.full or not d:
+            return replace(point, weights=self.weights).density
         layout, dofs, lost = {
             "VVI": (FACTORED, self.dofs, 0),
             "VII": (DIAGONAL, d * self.dofs, 0),
         }.get(point.spec.shape, (FULL, self.dofs, d - 1))
         widening = (1 + 1 / self.mean_precisions) * dofs / (dofs - lost)
         scales = point.covariances * widening[:, None, None]
-        return new_density(layout, self.weights, point.means, scales, dofs - lost, point.blur)
+        own_dofs: Any = dofs - lost  # one for each component
+        model = point.parameters._replace(weights=self.weights, covariances=scales, dof=own_dofs)
+        student = Gaussian(point.families[0].columns, False, point.spec, layout)
+        return new_density((student, *point.families[1:]), model, point.rounding_variance)
 
     def as_mixture(self, least_weight: float = LIVE_WEIGHT) -> Mixture:
         """The components that kept some weight, as a start or a model. It has no likelihood yet."""
         weights, point = self.weights, self.point
-        live = weights >= min(least_weight, weights.max())
-        return Mixture(
-            replace(point.spec, k=int(live.sum())),
-            weights[live] / weights[live].sum(),
-            point.means[live],
-            point.covariances[live],
+        live = np.flatnonzero(weights >= min(least_weight, weights.max()))
+        return mixture_from(
+            replace(point.spec, k=len(live)),
+            point.parameters.take(live)._replace(weights=weights[live] / weights[live].sum()),
             resolution=point.resolution,
             n_rows=point.n_rows,
             converged=point.converged,
@@ -105,10 +102,17 @@ class Posterior:
             weights = rng.dirichlet(self.concentrations)
         if not self.priors.full:
             return replace(self.point, weights=weights)
+        discrete = {
+            family.type: family.draw_parameters(*self.discrete[family.type], self.priors, rng)
+            for family in discrete_families(self.point.column_types)
+        }
+        drawn = replace(self.point, weights=weights, discrete=discrete)
+        if not self.point.means.size:
+            return drawn
         roots = self._draw_roots(rng)
         errors = (roots @ rng.standard_normal((*self.point.means.shape, 1)))[..., 0]
         means = self.point.means + errors / np.sqrt(self.mean_precisions)[:, None]
-        return replace(self.point, weights=weights, means=means, covariances=roots @ roots.mT)
+        return replace(drawn, means=means, covariances=roots @ roots.mT)
 
     def simulate(self, n_rows: int, rng: np.random.Generator) -> np.ndarray:
         """A replicate table: one draw of the parameters, and then rows."""

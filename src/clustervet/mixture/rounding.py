@@ -47,7 +47,8 @@ def is_too_narrow(mixture: Mixture, rounding: Rounding) -> bool:
     """Whether, in some direction, a component is narrower than rounding that the fit ignored."""
     if rounding.steps is rounding.coarse:
         return False
-    ignored = (rounding.steps - rounding.coarse) ** 2 / 12
+    measured = list(mixture.column_types.of("measurement"))
+    ignored = (rounding.steps - rounding.coarse)[measured] ** 2 / 12
     if not ignored.any():
         return False
     try:

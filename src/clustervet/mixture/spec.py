@@ -25,7 +25,7 @@ def shape_code(name: str) -> str:
 
 @dataclass(frozen=True)
 class MixtureSpec:
-    """`k` Gaussian or Student-t components of one covariance `shape`, and perhaps noise."""
+    """`k` components, whose measurements are Gaussian or Student-t with one covariance `shape`."""
 
     k: int
     shape: str = "VVV"
@@ -40,16 +40,23 @@ class MixtureSpec:
 
     def letters(self, n_columns: int) -> str:
         """The simplest shape that is the same model: one column has a volume and nothing else."""
-        if n_columns == 1:
-            return self.shape[0] + "II"
+        if n_columns <= 1:
+            return self.shape[0] + "II" if n_columns else "EII"
         return self.shape.replace("V", "E") if self.k == 1 else self.shape
 
     def n_parameters(self, n_columns: int) -> int:
         """Free parameters, counted as mclust does: noise costs its weight and its volume."""
+        return self.n_weight_parameters + self.n_gaussian_parameters(n_columns)
+
+    @property
+    def n_weight_parameters(self) -> int:
+        return self.k - 1 + 2 * self.noise
+
+    def n_gaussian_parameters(self, n_columns: int) -> int:
         d, copies = n_columns, {"I": 0, "E": 1, "V": self.k}
         volume, shape, orientation = (copies[letter] for letter in self.shape)
         covariances = volume + shape * (d - 1) + orientation * d * (d - 1) // 2
-        return self.k - 1 + self.k * d + covariances + self.student + 2 * self.noise
+        return self.k * d + covariances + self.student
 
     def fewest_rows(self, n_columns: int) -> int:
         """The rows that each component needs for its own part of the covariance to be estimable."""

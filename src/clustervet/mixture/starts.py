@@ -1,49 +1,29 @@
-"""Where fits begin. Starts depend on neither the units nor the order of rows and columns."""
+"""Where fits begin, and the splits and merges that lead from one fit to the next."""
 
-import math
-from functools import cached_property
-from itertools import cycle, islice
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dsyev
 
 from clustervet.errors import InputError
-from clustervet.kernels.lanes import empty_strips
-from clustervet.kernels.partitions import add_scatters, k_means
-from clustervet.kernels.records import Tiles
-from clustervet.mixture.density import as_matrices
+from clustervet.mixture.families import discrete_families, families_of
+from clustervet.mixture.families.gaussian import as_matrices, group_moments, pooled_moments
+from clustervet.mixture.k_means import LLOYD_ROUNDS, k_means_partitions
+from clustervet.mixture.k_means import k_means_labels as k_means_labels
 from clustervet.mixture.model import Mixture
+from clustervet.mixture.parameters import Start as Start
+from clustervet.mixture.parameters import bare_start
 from clustervet.mixture.spec import MixtureSpec
-from clustervet.mixture.table import THREAD_WORK, FitTable, as_table
-from clustervet.mixture.tiling import tile_block
-from clustervet.rows.base import Block
-from clustervet.rows.distances import nearest_neighbours
+from clustervet.mixture.table import THREAD_WORK, FitTable, weighted_rows
 from clustervet.rows.memory import ArrayRows
 from clustervet.rows.pool import thread_map
 
-LLOYD_ROUNDS = 20
-_SAME_INERTIA = 1e-4  # runs of k-means that agree this closely found the same groups
-_TRIMS = (0.15, 0.4, 0.03)  # shares of the rows to leave out of successive runs of k-means
-_ANCHORS, _NEIGHBOURS = 400, 4  # a row's distance to the 4th nearest of 400 tells how thin it lies
+_SEEDED_STARTS = 2  # for each run of k-means that a table of measurements would get
+_SEED_WEIGHTS = (0.5, 0.15)  # how far successive starts move from the whole table towards a row
+_ANY_SPEC = MixtureSpec(1)
 
 
-class Start(NamedTuple):
-    """Groups for a first M-step to fit. A start serves any shape and family with the same K."""
-
-    weights: np.ndarray  # (K,)
-    means: np.ndarray  # (K, d)
-    covariances: np.ndarray  # (K, d, d), or diagonals (K, 1, d)
-    dof: float = math.inf
-    noise_weight: float = 0.0
-    blurred: bool = True  # whether the covariances already include the table's blur
-
-
-def start_from_mixture(mixture: Mixture) -> Start:
-    return Start(
-        mixture.weights, mixture.means, mixture.covariances, mixture.dof, mixture.noise_weight
-    )
+def start_from_mixture(mixture: Start | Mixture) -> Start:
+    return mixture if isinstance(mixture, Start) else mixture.parameters
 
 
 def start_from_labels(table: FitTable, labels: Any, k: int, diagonal: bool = False) -> Start:
@@ -57,29 +37,24 @@ def start_from_labels(table: FitTable, labels: Any, k: int, diagonal: bool = Fal
 
 
 def _start_from_groups(table: FitTable, labels: np.ndarray, k: int, diagonal: bool) -> Start:
-    assert isinstance(table.rows, ArrayRows)
-    values, weights = table.points
-    d = table.n_columns
-    counts, means = np.zeros(k + 1), np.zeros((k, d))
-    scatters = np.zeros((k, 1 if diagonal else d, d))
-    if table.has_gaps:
-        values = _fill_within_groups(table.rows.values - table.centre, weights, labels, k)
-    strips = empty_strips(d + 1)
-    strips[:] = 0.0
-    add_scatters(values, weights, labels, counts, means, scatters, strips)
-    scatters /= np.where(counts[:k] > 0, counts[:k], 1.0)[:, None, None]
-    shares = counts / table.weight
-    return Start(shares[:k], means + table.centre, scatters, math.inf, shares[k], blurred=False)
+    (values, weights), measured = weighted_rows(table.rows), table.measured
+    sizes = np.bincount(labels + 1, weights, k + 1) / table.weight
+    start = bare_start(sizes[1:], table.columns, sizes[0])
+    if table.n_measurements:
+        points, centre = table.points[0], table.centre[measured]
+        if table.has_missing_measurements:
+            points = _fill_within_groups(values[:, measured] - centre, weights, labels, k)
+        means, covariances = group_moments(points, table.points[1], labels, k, diagonal)
+        start = start._replace(
+            means=means + centre, covariances=covariances, includes_rounding=False
+        )
+    for family in discrete_families(table.columns):
+        sums = family.group_sums(values, weights * (labels >= 0), np.maximum(labels, 0), k)
+        start = family.with_sums(start, *sums, table.margins[family.type])
+    return start
 
 
-def k_means_labels(data: Any, k: int, seed: Any = 0, rounds: int = LLOYD_ROUNDS) -> np.ndarray:
-    """Labels from k-means on the standardised columns of a table in memory."""
-    rows = _standardised(as_table(data))
-    draws = _draws(k, np.random.default_rng(seed))
-    return rows.in_table_order(_k_means(rows.tiles, draws, rounds)[0])
-
-
-def k_means_starts(
+def first_starts(
     table: FitTable,
     spec: MixtureSpec,
     count: int,
@@ -87,159 +62,121 @@ def k_means_starts(
     rounds: int = LLOYD_ROUNDS,
     sphered: bool = False,
 ) -> list[Start]:
-    """The distinct results of `count` runs of k-means.
+    """The distinct results of `count` runs of k-means on the measurements, and seeded starts.
 
-    A model that expects outliers gets runs that leave the most isolated rows out. With `sphered`,
-    one more run ignores the table's correlations, and so can find long groups lying side by side.
+    The second kind is for tables with categories or counts, whose groups the first may not see.
     """
-    rng, diagonal = np.random.default_rng(seed), spec.shape[2] == "I"
-    if spec.k == 1 and not spec.noise:
+    rng, k, diagonal = np.random.default_rng(seed), spec.k, spec.shape[2] == "I"
+    if k == 1 and not table.n_measurements:
+        return [bare_start(np.ones(1), table.columns)]
+    if k == 1 and not spec.noise:
         return [start_from_labels(table, np.zeros(table.rows.n_rows), 1, diagonal)]
-    rows = _standardised(table)
-    trims = _TRIMS if spec.noise or spec.student else [0.0]
-    runs = [(rows.tiles, trim) for trim in islice(cycle(trims), count)]
-    if sphered and not diagonal and table.n_columns > 1:
-        runs.append((rows.sphered_tiles, trims[0]))
-    threaded = table.n_rows * table.n_columns * spec.k > THREAD_WORK
-    draws = [_draws(spec.k, rng) for _ in runs]
-    isolation: Any = rows.isolation if trims[0] else None
-
-    def partition(run: int) -> tuple[np.ndarray, float]:
-        tiles, trim = runs[run]
-        if not trim:
-            return _k_means(tiles, draws[run], rounds)
-        kept = tiles._replace(weights=tiles.weights * (isolation >= trim))
-        labels, inertia = _k_means(kept, draws[run], rounds)
-        return np.where(isolation < trim, -1, labels), inertia
 
     def summarise(labels: np.ndarray) -> Start:
-        start = _start_from_groups(table, rows.in_table_order(labels), spec.k, diagonal)
-        return widen_small_groups(start, table)
+        return widen_small_groups(_start_from_groups(table, labels, k, diagonal), table)
 
-    distinct: dict[float, np.ndarray] = {}
-    for labels, inertia in thread_map(partition, range(len(runs)), threaded):
-        if not any(math.isclose(inertia, other, rel_tol=_SAME_INERTIA) for other in distinct):
-            distinct[inertia] = labels
-    return thread_map(summarise, distinct.values(), threaded)
-
-
-def _draws(k: int, rng: np.random.Generator) -> np.ndarray:
-    """The uniform numbers that one run of k-means++ needs: several trials for each centre."""
-    return rng.random((k, 2 + int(math.log(k))))
+    starts: list[Start] = []
+    if table.n_measurements:
+        partitions = k_means_partitions(table, spec, count, rng, rounds, sphered)
+        starts += thread_map(summarise, partitions, table.n_cells * k > THREAD_WORK)
+    if table.columns.has_discrete:
+        starts += seeded_starts(table, k, _SEEDED_STARTS * count, rng)
+    return starts
 
 
-def _k_means(tiles: Tiles, draws: np.ndarray, rounds: int) -> tuple[np.ndarray, float]:
-    k, d = len(draws), tiles.values.shape[1]
-    nearest, labels = np.empty(tiles.weights.shape), np.zeros(tiles.weights.shape)
-    centres, sums = np.zeros((k, d)), np.empty((k, d + 1))
-    return labels, k_means(
-        tiles.values, tiles.weights, draws, rounds, centres, sums, nearest, labels
-    )
+def seeded_starts(table: FitTable, k: int, count: int, rng: np.random.Generator) -> list[Start]:
+    """Starts whose components are the whole table, each moved some way towards a random row."""
+    values, weights = weighted_rows(table.distinct)
+    # The smallest exponential times draw rows in proportion to their weights, without replacement.
+    with np.errstate(divide="ignore"):
+        times = [rng.standard_exponential(len(values)) / weights for _ in range(count)]
+    n_drawn = min(k, len(values))
+    drawn = [np.resize(np.argpartition(each, n_drawn - 1)[:n_drawn], k) for each in times]
+    seeds = np.asarray(values[np.concatenate(drawn)], np.float64)
+    moves = np.resize(_SEED_WEIGHTS, count)[:, None, None]
+
+    def moved(whole: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return whole + moves * (rows.reshape(count, k, len(whole)) - whole)
+
+    discrete = {}
+    for family in discrete_families(table.columns):
+        whole = table.margins[family.type].means
+        discrete[family.type] = moved(whole, family.statistics(seeds, whole))
+    centre, measurements = table.centre[table.measured], seeds[:, table.measured]
+    means = moved(centre, np.where(np.isnan(measurements), centre, measurements))
+    variances = np.tile(table.variances[table.measured], (k, 1, 1))
+    common = bare_start(np.full(k, 1 / k), table.columns)._replace(covariances=variances)
+    return [
+        common._replace(means=means[i], discrete={name: part[i] for name, part in discrete.items()})
+        for i in range(count)
+    ]
 
 
 def random_start(table: FitTable, k: int, rng: np.random.Generator, from_rows: bool) -> Start:
-    """Random groups or, `from_rows`, round components on rows drawn at random."""
+    """Random groups of measurements or, `from_rows`, round components on rows drawn at random."""
     values = table.points[0]
     if not from_rows:
         labels = rng.permutation(len(values)) % k
         return widen_small_groups(start_from_labels(table, labels, k), table)
     means = values[rng.choice(len(values), k, replace=False)] + table.centre
-    return Start(np.full(k, 1 / k), means, np.tile(table.variances / k, (k, 1, 1)), blurred=False)
+    variances = np.tile(table.variances / k, (k, 1, 1))
+    return Start(np.full(k, 1 / k), means, variances, includes_rounding=False)
 
 
 def widen_small_groups(start: Start, table: FitTable) -> Start:
-    """Lend each group one row's worth of the pooled scatter, so that none starts collapsed."""
-    counts = start.weights[:, None, None] * table.effective_rows
-    pooled = (start.weights[:, None, None] * start.covariances).sum(axis=0)
-    return start._replace(covariances=(counts * start.covariances + pooled) / (counts + 1))
+    """Lend each group one row's worth of the pooled spread, so that none starts collapsed."""
+
+    def widened(part: np.ndarray) -> np.ndarray:
+        weights = start.weights.reshape(-1, *[1] * (part.ndim - 1))
+        counts = weights * table.effective_rows
+        return (counts * part + (weights * part).sum(axis=0)) / (counts + 1)
+
+    discrete = {name: widened(part) for name, part in start.discrete.items()}
+    return start._replace(covariances=widened(start.covariances), discrete=discrete)
 
 
 def split_component(start: Start | Mixture, index: int, variances: np.ndarray) -> Start:
-    """Cut one component in two across its longest axis, with columns scaled by `variances`.
+    """Cut one component in two, with columns scaled by the table's `variances`.
 
-    The halves keep the component's mean and covariance between them. The new one comes last.
+    The new one comes last.
     """
-    order = [*range(len(start.weights)), index]
-    weights, means = start.weights.take(order), start.means.take(order, 0)
-    covariances = as_matrices(start.covariances).take(order, 0)
-    scales = np.sqrt(variances)
-    lengths, axes, _ = dsyev(covariances[index] / scales / scales[:, None])  # eigh, less overhead
-    shift = math.sqrt(2 / math.pi * lengths[-1]) * axes[:, -1] * scales  # a half-normal's mean
-    weights[index] = weights[-1] = weights[index] / 2
-    means[index] -= shift
-    means[-1] += shift
-    covariances[index] = covariances[-1] = covariances[index] - shift * shift[:, None]
-    return Start(weights, means, covariances, start.dof, start.noise_weight)
+    start = start_from_mixture(start)
+    halves = start.take([*range(len(start.weights)), index])
+    halves.weights[index] = halves.weights[-1] = start.weights[index] / 2
+    for family in families_of(start.column_types, _ANY_SPEC):
+        halves = family.split(halves, index, variances)
+    return halves
 
 
 def pool_components(
     start: Start | Mixture, first: np.ndarray, second: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The weight, mean and covariance of each pair of components, taken together."""
-    covariances, weights = start.covariances, start.weights[first] + start.weights[second]
-    share = (start.weights[first] / weights)[:, None]
-    shift = start.means[first] - start.means[second]
-    within = share[..., None] * covariances[first] + (1 - share[..., None]) * covariances[second]
-    scaled, is_diagonal = share * (1 - share) * shift, covariances.shape[1] == 1
-    between = (scaled[:, None, :] if is_diagonal else scaled[:, :, None]) * shift[:, None, :]
-    return weights, start.means[second] + share * shift, within + between
+    """The weight, and the measurements' mean and covariance, of each pair of components."""
+    return pooled_moments(start, first, second)
+
+
+def merge_components(start: Start | Mixture, kept: int, lost: int) -> Start:
+    """A start in which component `kept` has absorbed `lost`, which stays, with a weight of 0."""
+    start = start_from_mixture(start)
+    merged, pair = start.take(np.arange(len(start.weights))), [kept, lost]
+    pooled = pooled_moments(start, np.array([kept]), np.array([lost]))
+    merged.weights[kept], merged.means[kept], merged.covariances[kept] = (
+        each[0] for each in pooled
+    )
+    merged.weights[lost] = 0.0
+    for part in merged.discrete.values():
+        part[kept] = start.weights[pair] @ part[pair] / merged.weights[kept]
+    return merged
 
 
 def widest_components(start: Start | Mixture, variances: np.ndarray) -> np.ndarray:
     """The components, from the one with the most standardised scatter to that with the least."""
-    spreads = (as_matrices(start.covariances).diagonal(0, 1, 2) / variances).sum(axis=1)
+    start = start_from_mixture(start)
+    columns = start.column_types
+    own = variances[list(columns.of("measurement"))] if start.columns else variances
+    spreads = (as_matrices(start.covariances).diagonal(0, 1, 2) / own).sum(axis=1)
+    spreads += len(columns) - len(own)  # a discrete column's standardised variance is 1
     return np.argsort(-start.weights * spreads, kind="stable")
-
-
-class _Standardised:
-    """A table's standardised rows, sorted outwards so that draws ignore the order they came in."""
-
-    def __init__(self, table: FitTable) -> None:
-        values, weights = table.points
-        self._unsorted = Block(values / np.sqrt(table.variances), weights)
-        self.order = np.argsort(np.einsum("nj,nj->n", self._unsorted.values, self._unsorted.values))
-        self.tiles = tile_block(self._unsorted, np.zeros(table.n_columns), self.order)[0]
-
-    @cached_property
-    def _values(self) -> np.ndarray:
-        return self._unsorted.values.take(self.order, axis=0)
-
-    @property
-    def _weights(self) -> np.ndarray:
-        return self.tiles.weights.ravel()[: len(self.order)]
-
-    def in_table_order(self, labels: np.ndarray) -> np.ndarray:
-        result = np.empty(len(self.order), np.int64)
-        result[self.order] = labels.ravel()[: len(result)]
-        return result
-
-    @cached_property
-    def sphered_tiles(self) -> Tiles:
-        lengths, axes = np.linalg.eigh((self._values.T * self._weights) @ self._values)
-        values = self._values @ (axes / np.sqrt(np.maximum(lengths, 1e-6 * lengths[-1] + 1e-300)))
-        return tile_block(Block(values, self._weights), np.zeros(len(axes)))[0]
-
-    @cached_property
-    def isolation(self) -> np.ndarray:
-        """(tiles, WIDTH): the share of the table that lies in thinner places than each row."""
-        running = np.cumsum(self._weights) / self._weights.sum()
-        n_anchors = min(_ANCHORS, max(len(running), round(self._weights.sum())))
-        anchors = self._values[np.searchsorted(running, (np.arange(n_anchors) + 0.5) / n_anchors)]
-        reach = nearest_neighbours(anchors, min(_NEIGHBOURS, n_anchors), self._values)[0][:, -1]
-        order = np.argsort(reach)
-        below = np.cumsum(self._weights[order]) / self._weights.sum()
-        shares = np.ones(self.tiles.weights.size)
-        shares[: len(reach)] = 1 - np.append(0.0, below)[np.searchsorted(reach[order], reach)]
-        return shares.reshape(self.tiles.weights.shape)
-
-
-_STANDARDISED: WeakKeyDictionary[FitTable, _Standardised] = WeakKeyDictionary()
-
-
-def _standardised(table: FitTable) -> _Standardised:
-    if table not in _STANDARDISED:
-        _STANDARDISED[table] = _Standardised(table)
-    return _STANDARDISED[table]
 
 
 def _fill_within_groups(values: np.ndarray, weights: Any, labels: np.ndarray, k: int) -> np.ndarray:

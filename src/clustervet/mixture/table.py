@@ -2,25 +2,36 @@
 
 import copy
 import functools
+import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clustervet.errors import InputError
-from clustervet.kernels.records import Tiles
-from clustervet.mixture.tiling import LARGEST_VALUE, refuse_infinite, tile_block, with_noise
+from clustervet.kernels.records import Batches
+from clustervet.mixture.batches import LARGEST_VALUE, refuse_infinite, to_batches, with_noise
+from clustervet.mixture.columns import column_types
+from clustervet.mixture.families import discrete_families, families_of
+from clustervet.mixture.families.base import Family, Margins
+from clustervet.mixture.spec import MixtureSpec
 from clustervet.rows.base import Block, Result, Rows
 from clustervet.rows.memory import ArrayRows, as_rows
 from clustervet.rows.pool import thread_map
+from clustervet.rows.repeats import merge_equal_rows
+from clustervet.rows.weights import WeightType, read_weights
+from clustervet.tables.schema import ColumnType
 
 SAMPLE_ROWS = 10_000  # starts are chosen on at most this many rows
 RELATIVE_FLOOR = 1e-10  # of a column's variance; added to every covariance
 THREAD_WORK = 100_000  # cells × components; a smaller step is done before a thread would wake
 _WIDEST_COLLAPSE = 1e-5  # of a column's variance
 _ONE_BLOCK_CELLS = 2**17  # up to here a whole fit runs in one compiled call
-_KEPT_CELLS = 2**24  # up to here tiles are kept, and not made anew in each pass
+_KEPT_CELLS = 2**24  # up to here batches are kept, and not made anew in each pass
+_CODES_A_CELL = (
+    4  # a category's code takes a quarter of a number's room, and about as much less time
+)
 
 
 class Columns(NamedTuple):
@@ -33,6 +44,7 @@ class Columns(NamedTuple):
     squares: np.ndarray  # summed, about the means
     lows: np.ndarray
     highs: np.ndarray
+    has_missing: np.ndarray
 
     def merge(self, other: "Columns") -> "Columns":
         counts = self.counts + other.counts
@@ -46,40 +58,73 @@ class Columns(NamedTuple):
             self.squares + other.squares + self.counts * share * shift**2,
             np.fmin(self.lows, other.lows),
             np.fmax(self.highs, other.highs),
+            self.has_missing | other.has_missing,
         )
 
 
 class FitTable:
-    """Rows with their centre, spread, floors and tiles. Pass one as `data` to skip that work.
+    """Rows with their centre, spread, floors and batches. Pass one as `data` to skip that work.
 
     `resolution` is each column's rounding step, 0 for none. `floor` is the variance added to each
-    column of every covariance; by default a tiny share of the column's own.
+    column of every covariance; by default a tiny share of the column's own. `types` and `n_levels`
+    give each column's family; by default all are measurements. `pseudo_count` rows, distributed as
+    the table is, are added to each component's categories and counts, so that no row is impossible.
     """
 
     def __init__(
-        self, data: Any, weights: Any = None, resolution: Any = None, floor: Any = None
+        self,
+        data: Any,
+        weights: Any = None,
+        resolution: Any = None,
+        floor: Any = None,
+        *,
+        types: Sequence[ColumnType] | None = None,
+        n_levels: Sequence[int] | None = None,
+        pseudo_count: float = 0.0,
+        weight_type: WeightType = "auto",
     ) -> None:
-        rows = as_rows(data, weights)
+        rows = read_weights(as_rows(data, weights), weight_type)
         d = self.n_columns = rows.n_columns
         if rows.n_rows == 0 or d == 0:
             raise InputError(f"There is nothing to fit: {rows.n_rows} rows and {d} columns.")
+        if not 0 <= pseudo_count < math.inf:
+            raise InputError(f"pseudo_count must be 0 or more, not {pseudo_count}.")
         columns = rows.reduce(_describe, Columns.merge)
         if not columns.counts.all():
             raise InputError(f"Column {np.argmin(columns.counts)} has no values: all are missing.")
         self.weight, self.n_rows, self.centre = columns.weight, columns.n_rows, columns.means
-        self.has_gaps = bool(columns.counts.min() < columns.weight)
+        self.columns = column_types(types, n_levels, columns.highs)
+        self.pseudo_count = float(pseudo_count)
+        self.measured = np.array([own == "measurement" for own in self.columns.types])
+        self.n_measurements = int(self.measured.sum())
+        for column in self.columns.of("count"):
+            if columns.lows[column] < 0:
+                raise InputError(f"Column {column} is a count, but holds {columns.lows[column]:g}.")
+        self.has_missing = bool(columns.has_missing.any())
+        self.has_missing_measurements = bool(columns.has_missing[self.measured].any())
         self.constant = columns.lows == columns.highs
+        self.n_constant = np.count_nonzero(self.constant & self.measured)
         # A constant column has no scale of its own, so any will do.
         self.variances = np.where(self.constant, 1.0, columns.squares / columns.counts)
         if self.variances.min() < LARGEST_VALUE**-2:
             raise InputError(f"Column {np.argmin(self.variances)} varies too little: rescale it.")
-        self.resolution = _as_resolution(resolution, d)
+        self.resolution = _as_resolution(resolution, d) * self.measured
+        self.is_rounded = bool(self.resolution.any())
         self.floor = RELATIVE_FLOOR * self.variances if floor is None else np.zeros(d) + floor
         # A floor wider than this is the caller's regulariser, and resting on it is no collapse.
         self.collapse_floor = np.minimum(self.floor, _WIDEST_COLLAPSE * self.variances)
-        self.blur = self.floor + self.resolution**2 / 12
+        self.rounding_variance = self.floor + self.resolution**2 / 12
         self._limits = columns.lows, columns.highs
+        self._families = families_of(self.columns, MixtureSpec(1))
         self._hold(rows)
+
+    @property
+    def types(self) -> tuple[ColumnType, ...]:
+        return self.columns.types
+
+    @property
+    def n_levels(self) -> tuple[int, ...]:
+        return self.columns.n_levels
 
     @property
     def effective_rows(self) -> int:
@@ -94,7 +139,8 @@ class FitTable:
 
     def sample(self, seed: int) -> "FitTable":
         """This table if it is small and in memory, else a seeded sample with the same floors."""
-        if isinstance(self.rows, ArrayRows) and self.rows.n_rows <= SAMPLE_ROWS:
+        rows = self.rows if self.n_measurements else self.distinct
+        if isinstance(rows, ArrayRows) and rows.n_rows <= SAMPLE_ROWS:
             return self
         if seed not in self._samples:
             values, weights, _ = self.rows.sample(SAMPLE_ROWS, seed)
@@ -110,61 +156,90 @@ class FitTable:
         other.weight = float(len(values) if weights is None else weights.sum())
         other.n_rows = len(values) if weights is None else int(np.count_nonzero(weights))
         other._hold(ArrayRows(values, weights))
+        if not self.has_missing_measurements and np.isnan(values.sum()):
+            other.has_missing = True
+            other.has_missing_measurements = bool(np.isnan(values[:, self.measured]).any())
         return other
 
     def _hold(self, rows: Rows) -> None:
-        self.rows = rows
-        self.in_one_block = isinstance(rows, ArrayRows) and rows.values.size <= _ONE_BLOCK_CELLS
-        self._tiles: dict[bool, list[Tiles]] = {}
+        self.rows = self.distinct = rows  # the second has equal rows once, with their count
+        n_codes = np.count_nonzero(self.n_levels)
+        row_cells = self.n_columns - n_codes + n_codes / _CODES_A_CELL
+        if self.columns.has_discrete and isinstance(rows, ArrayRows):
+            self.distinct = merge_equal_rows(rows, _KEPT_CELLS // self.n_columns)
+        self.n_cells = self.distinct.n_rows * row_cells
+        self.in_one_block = isinstance(rows, ArrayRows) and self.n_cells <= _ONE_BLOCK_CELLS
+        self._batches: dict[bool, list[Batches]] = {}
         self._samples: dict[int, FitTable] = {}
+
+    @functools.cached_property
+    def margins(self) -> dict[str, Margins]:
+        """Those of each discrete family, in the rows that starts are chosen on."""
+        if not self.columns.has_discrete:
+            return {}
+        values, weights = weighted_rows(self.sample(0).distinct)
+        return {
+            each.type: each.margins(values, weights) for each in discrete_families(self.columns)
+        }
 
     @functools.cached_property
     def n_flat_directions(self) -> float:
         """How many directions rest on the floor in the table as a whole: its redundant columns."""
-        values, weights = self.sample(0).points
-        if self.has_gaps:
-            complete = ~np.isnan(self.sample(0).rows.sample(SAMPLE_ROWS).values).any(axis=1)
-            if np.count_nonzero(weights[complete]) > self.n_columns:
+        sample, measured = self.sample(0), self.measured
+        (values, weights), variances = sample.points, self.variances[measured]
+        if self.has_missing_measurements:
+            complete = ~np.isnan(weighted_rows(sample.rows)[0][:, measured]).any(axis=1)
+            if np.count_nonzero(weights[complete]) > self.n_measurements:
                 values, weights = values[complete], weights[complete]
                 values = values - np.average(values, axis=0, weights=weights)
-        floor = np.diag(self.collapse_floor / self.variances)
-        blur = np.diag(np.maximum(self.blur / self.variances, 1e-14))
+        floor = np.diag(self.collapse_floor[measured] / variances)
+        added = np.diag(np.maximum(self.rounding_variance[measured] / variances, 1e-14))
         weighted = (
             values.T if (weights == weights[0]).all() else values.T * (weights / weights.mean())
         )
-        scales = np.sqrt(self.variances * len(values))
+        scales = np.sqrt(variances * len(values))
         covariance = weighted @ values / scales / scales[:, None]
-        return float(np.linalg.solve(covariance + blur, floor).trace())
+        return float(np.linalg.solve(covariance + added, floor).trace())
 
     @functools.cached_property
     def points(self) -> tuple[np.ndarray, np.ndarray]:
-        """The centred rows of a table in memory, gaps at the centre, and weights for all."""
-        assert isinstance(self.rows, ArrayRows)
-        values = np.subtract(self.rows.values, self.centre, order="C", dtype=np.float64)
-        if self.has_gaps:
+        """The centred measurements of a table in memory, missing cells at 0, and row weights."""
+        values, weights = weighted_rows(self.rows)
+        if self.columns.has_discrete:
+            values = values[:, self.measured]
+        values = np.subtract(values, self.centre[self.measured], order="C", dtype=np.float64)
+        if self.has_missing_measurements:
             values[np.isnan(values)] = 0.0
-        weights = self.rows.weights
-        return values, np.ones(len(values)) if weights is None else np.array(weights)
+        return values, np.array(weights)
 
-    def tiles(self, noise: bool) -> list[Tiles]:
-        """The tiles of each block of a table in memory."""
-        assert isinstance(self.rows, ArrayRows)
-        if noise not in self._tiles:
+    def batches(self, noise: bool) -> list[Batches]:
+        """The batches of each block of a table in memory."""
+        rows = self.distinct
+        assert isinstance(rows, ArrayRows)
+        if noise not in self._batches:
+            batch = functools.partial(_on_batches, _itself, self._families, self.centre, None)
             if noise:
-                made = [with_noise(tiles, self.box - self.centre) for tiles in self.tiles(False)]
+                made = [with_noise(each, self.box - self.centre) for each in self.batches(False)]
             elif self.in_one_block:
-                made = [tile_block(Block(self.rows.values, self.rows.weights), self.centre)[0]]
+                made = [batch(Block(rows.values, rows.weights))]
             else:
-                made = list(self.rows.map(lambda block: tile_block(block, self.centre)[0]))
-            self._tiles[noise] = made
-        return self._tiles[noise]
+                made = list(rows.map(batch))
+            self._batches[noise] = made
+        return self._batches[noise]
 
-    def reduce(self, function: Callable[[Tiles], Result], noise: bool) -> Result:
-        """The sum of `function` over the tiles of each block."""
-        if isinstance(self.rows, ArrayRows) and self.rows.values.size <= _KEPT_CELLS:
-            return functools.reduce(operator.iadd, thread_map(function, self.tiles(noise)))
+    def reduce(self, function: Callable[[Batches], Result], noise: bool) -> Result:
+        """The sum of `function` over the batches of each block."""
+        if isinstance(self.rows, ArrayRows) and self.n_cells <= _KEPT_CELLS:
+            return functools.reduce(operator.iadd, thread_map(function, self.batches(noise)))
         box = self.box - self.centre if noise else None
-        return self.rows.reduce(functools.partial(_on_tiles, function, self.centre, box))
+        task = functools.partial(_on_batches, function, self._families, self.centre, box)
+        return self.distinct.reduce(task)
+
+
+def weighted_rows(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The values of rows in memory, and a weight for each."""
+    assert isinstance(rows, ArrayRows)
+    return rows.values, np.ones(rows.n_rows) if rows.weights is None else rows.weights
 
 
 def as_table(data: Any, weights: Any = None, resolution: Any = None) -> FitTable:
@@ -175,11 +250,19 @@ def as_table(data: Any, weights: Any = None, resolution: Any = None) -> FitTable
     return data
 
 
-def _on_tiles(
-    function: Callable[[Tiles], Result], centre: np.ndarray, box: np.ndarray | None, block: Block
+def _on_batches(
+    function: Callable[[Batches], Result],
+    families: tuple[Family, ...],
+    centre: np.ndarray,
+    box: np.ndarray | None,
+    block: Block,
 ) -> Result:
-    tiles, _ = tile_block(block, centre)
-    return function(tiles if box is None else with_noise(tiles, box))
+    batches, _ = to_batches(families, block, centre)
+    return function(batches if box is None else with_noise(batches, box))
+
+
+def _itself(batches: Batches) -> Batches:
+    return batches
 
 
 def _as_resolution(resolution: Any, n_columns: int) -> np.ndarray:
@@ -194,8 +277,10 @@ def _as_resolution(resolution: Any, n_columns: int) -> np.ndarray:
 def _describe(block: Block) -> Columns:
     weights = np.ones(len(block.values)) if block.weights is None else block.weights
     cells = np.array(block.values.T, dtype=np.float64, order="C")
+    has_missing = np.zeros(len(cells), bool)
     if not weights.all():
         refuse_infinite(block.values)
+        has_missing = np.isnan(cells).any(axis=1)
         cells, weights = cells[:, weights > 0], weights[weights > 0]
     lows = np.fmin.reduce(cells, axis=1, initial=np.inf)
     highs = np.fmax.reduce(cells, axis=1, initial=-np.inf)
@@ -205,6 +290,7 @@ def _describe(block: Block) -> Columns:
     counts, sums, missing = np.full(len(cells), weight), np.einsum("jn,n->j", cells, weights), None
     if np.isnan(sums.sum()):
         missing = np.isnan(cells)
+        has_missing |= missing.any(axis=1)
         cells[missing] = 0.0
         counts, sums = (np.einsum("jn,n->j", part, weights) for part in (~missing, cells))
     means = sums / np.where(counts > 0, counts, 1.0)
@@ -212,4 +298,4 @@ def _describe(block: Block) -> Columns:
     if missing is not None:
         cells[missing] = 0.0
     squares = np.einsum("jn,n->j", np.square(cells, out=cells), weights)
-    return Columns(weight, len(weights), counts, means, squares, lows, highs)
+    return Columns(weight, len(weights), counts, means, squares, lows, highs, has_missing)

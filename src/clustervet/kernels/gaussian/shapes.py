@@ -6,51 +6,52 @@ the likelihood cannot fall.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from clustervet.kernels.algebra import change_axes, inner, invert_root, square_root_product, sweep
+from clustervet.kernels.gaussian.records import (
+    EQUAL,
+    VARYING,
+    Geometry,
+    components_in,
+    geometry_in,
+    moments_in,
+)
 from clustervet.kernels.jit import routine
-
-IDENTITY, EQUAL, VARYING = range(3)
+from clustervet.kernels.linking import FLOATS, INTEGER, INTEGERS, part
 
 _MOST_SWEEPS = 30
 
-
-class Geometry(NamedTuple):
-    """A shape's three letters, and what its M-step keeps from one call to the next."""
-
-    volume: int
-    shape: int
-    orientation: int
-    memory: np.ndarray  # the buffer behind `volumes` and `axes`
-    volumes: np.ndarray  # (K,)
-    axes: np.ndarray  # (K or 1 or 0, d, d), one axis a row
-    spreads: np.ndarray  # (K + 1, d) working space
-    turned: np.ndarray  # (K + 2, r, d) working space
+# Each writes the covariances that best fit the summary's scatters. NaN marks a failure.
+_shape_part = part(INTEGERS, FLOATS, FLOATS, INTEGER)
 
 
-@routine
-def fit_covariances(
-    geometry: Geometry, counts: np.ndarray, scatters: np.ndarray, rounds: int, out: np.ndarray
-) -> None:
-    """Write the covariances that best fit `scatters` (K, r, d). NaN marks a failure."""
+@_shape_part
+def fit_diagonal(block: Any, parameters: Any, statistics: Any, rounds: int) -> float:
+    """The six shapes whose axes are the columns."""
+    geometry, summary = geometry_in(block, parameters), moments_in(block, statistics)
+    out = components_in(block, parameters).covariances
+    n_components, _, d = out.shape
+    for k in range(n_components):
+        for j in range(d):
+            geometry.spreads[k, j] = summary.second[k, 0, j]
+    _fit_variances(geometry, summary.counts, rounds)
+    for k in range(n_components):
+        for j in range(d):
+            out[k, 0, j] = geometry.spreads[k, j]
+    return 0.0
+
+
+@_shape_part
+def fit_with_axes(block: Any, parameters: Any, statistics: Any, rounds: int) -> float:
+    """EVE, VVE, EEV and VEV, where only one of shape and orientation varies."""
+    geometry, summary = geometry_in(block, parameters), moments_in(block, statistics)
+    counts, scatters = summary.counts, summary.second
+    out = components_in(block, parameters).covariances
     n_components, _, d = scatters.shape
     spreads, turned, axes = geometry.spreads, geometry.turned, geometry.axes
-    if geometry.orientation == IDENTITY:
-        for k in range(n_components):
-            for j in range(d):
-                spreads[k, j] = scatters[k, 0, j]
-        _fit_variances(geometry, counts, rounds)
-        for k in range(n_components):
-            for j in range(d):
-                out[k, 0, j] = spreads[k, j]
-        return
-    if len(axes) == 0:
-        _fit_without_axes(geometry, counts, scatters, rounds, out)
-        return
-
     shared = geometry.orientation == EQUAL
     for k in range(n_components):
         change_axes(scatters[k], axes[0 if shared else k], spreads[k], turned[k])
@@ -77,6 +78,7 @@ def fit_covariances(
                 for m in range(d):
                     value += own[m, i] * spreads[k, m] * own[m, j]
                 out[k, i, j] = out[k, j, i] = value
+    return 0.0
 
 
 @routine
@@ -114,11 +116,12 @@ def _fit_variances(geometry: Geometry, counts: np.ndarray, rounds: int) -> None:
             spreads[k, j] = volumes[k] / inverse_shape[j]
 
 
-@routine
-def _fit_without_axes(
-    geometry: Geometry, counts: np.ndarray, scatters: np.ndarray, rounds: int, out: np.ndarray
-) -> None:
+@_shape_part
+def fit_without_axes(block: Any, parameters: Any, statistics: Any, rounds: int) -> float:
     """EEE, VEE, EVV and VVV, where shape and orientation go together as one matrix."""
+    geometry, summary = geometry_in(block, parameters), moments_in(block, statistics)
+    counts, scatters = summary.counts, summary.second
+    out = components_in(block, parameters).covariances
     n_components, d, _ = scatters.shape
     volumes = geometry.volumes
     pooled, factor, precision = geometry.turned[0], geometry.turned[1], geometry.turned[2]
@@ -153,6 +156,7 @@ def _fit_without_axes(
         for i in range(d):
             for j in range(d):
                 out[k, i, j] = scale * source[i, j]
+    return 0.0
 
 
 @routine

@@ -1,0 +1,1 @@
+"""Kernels of the Gaussian and Student-t family."""
