@@ -86,16 +86,20 @@ class HeldPart(Part):
         yield [self.cells[column] for column in columns]
 
     def blocks(self, styles: Styles) -> Iterator[np.ndarray]:
-        known = {
-            column: self.plain[column].values
-            for column, style in styles
-            if column in self.plain and self.plain[column].mark in ("", style.decimal)
-        }
+        known = self.known(styles)
         if len(known) == len(styles):
             yield np.array([known[column] for column, _ in styles]).T
         else:
             cells = dict(enumerate(self.cells)) | {j: pa.array(known[j]) for j in known}
             yield stack_numbers(cells, styles)
+
+    def known(self, styles: Styles) -> dict[int, np.ndarray]:
+        """The values of those columns that have been read already, and with the right mark."""
+        return {
+            column: self.plain[column].values
+            for column, style in styles
+            if column in self.plain and self.plain[column].mark in ("", style.decimal)
+        }
 
 
 class ArrayPart(Part):

@@ -1,5 +1,6 @@
 """Table: a user's rows and columns behind one face, whatever their source and size."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from clustervet.errors import InputError
-from clustervet.rows.base import Rows, sample_positions
+from clustervet.rows.base import Block, Rows, sample_positions
 from clustervet.rows.memory import ArrayRows
 from clustervet.rows.parts import PartRows, goes_to_dask, is_dask, visit
 from clustervet.tables import limits
@@ -95,7 +96,7 @@ class Table:
             or 8 * rows.n_rows * rows.n_columns > limits.HELD_NUMBER_BYTES
         ):
             return rows
-        return ArrayRows(_gathered(rows))
+        return ArrayRows(_gathered(rows, is_remote=False))
 
     def numbers(self, names: Sequence[str], among: Sequence[str] | None = None) -> Rows:
         """These columns as numbers, with no schema to say more about them."""
@@ -106,7 +107,7 @@ class Table:
     ) -> np.ndarray:
         """What `read` or `numbers` gives, in one float64 array of shape (n_rows, columns)."""
         schema = names if isinstance(names, Schema) else _bare_schema(names)
-        return _gathered(self._streamed(schema, among))
+        return _gathered(self._streamed(schema, among), goes_to_dask(self.parts[0]))
 
     def text(self, name: object) -> np.ndarray:
         """A column's cells as str objects, shape (n_rows,), with "" where one is missing."""
@@ -232,10 +233,13 @@ def _bare_schema(names: Sequence[str]) -> Schema:
     return Schema(tuple(map(ColumnSchema, names)))
 
 
-def _gathered(rows: Rows) -> np.ndarray:
+def _gathered(rows: Rows, is_remote: bool) -> np.ndarray:
     values = np.empty((rows.n_rows, rows.n_columns))
-    for block in rows.map(_same):
+
+    def place(block: Block) -> None:
         values[block.start : block.start + len(block.values)] = block.values
+
+    deque(map(place, rows.map(_same)) if is_remote else rows.map(place), maxlen=0)
     return values
 
 

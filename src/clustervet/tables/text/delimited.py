@@ -6,17 +6,20 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice, pairwise, zip_longest
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from clustervet.errors import InputError
 from clustervet.tables import limits
-from clustervet.tables.parts import Batch, Part
+from clustervet.tables.parts import Batch, Part, Styles
 from clustervet.tables.survey import Source
-from clustervet.tables.text.census import quoted
+from clustervet.tables.text.census import Census, count_cells, quoted
 from clustervet.tables.text.layout import HEAD_ROWS, Layout, find_layout
+from clustervet.tables.text.scanning import ScannedPart, scan
 from clustervet.tables.text.spelling import kind_of
 from clustervet.tables.text.text_file import TextFile, wrong_encoding
 from clustervet.tables.text.trimming import drop_blank_rows, find_end
@@ -46,12 +49,33 @@ class DelimitedPart(Part):
         self.separator, self.width, self.headers = separator, width, headers
         self.n_records: int | None = None  # set on a last part, to leave out the footer
         self.parsed: Batch | None = None  # spares a small file a second parse
+        self.may_scan = False  # see `scanning`
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         records = [cells[: self.n_records] for cells in self.parsed or self.parse()]
         batch = drop_blank_rows(records, self.headers)
         self.skipped_rows = len(records[0]) - len(batch[0])
         yield [batch[column] for column in columns]
+
+    def blocks(self, styles: Styles) -> Iterator[np.ndarray]:
+        scanned = self.may_scan and scan(self.file.read(*self.span), self.separator, self.width)
+        values = scanned.numbers(styles) if scanned else None
+        return super().blocks(styles) if values is None else iter([values])
+
+    def census(
+        self, columns: Sequence[int], trusted_mark: str | None, held_width: int
+    ) -> tuple[int, list[Census], Part | None]:
+        data = self.file.read(*self.span) if self.may_scan else b""
+        if not (scanned := data and scan(data, self.separator, self.width)):
+            return super().census(columns, trusted_mark, held_width)
+        part, censuses = ScannedPart(scanned.values, partial(self.parse, data)), []
+        for column in columns:
+            if found := scanned.census(column, trusted_mark):
+                censuses.append(found[0])
+                part.plain[column] = found[1]
+            else:
+                censuses.append(count_cells(part.cells[column], trusted_mark)[0])
+        return len(scanned.values), censuses, part if held_width else None
 
     def head(self, columns: Sequence[int]) -> Batch:
         records = self.parsed
@@ -144,6 +168,10 @@ def delimited_source(file: TextFile, separator: str | None, header: int | None) 
     cuts = _cut(file, start, separator)
     parts = [DelimitedPart(file, span, separator, width, headers) for span in pairwise(cuts)]
     notes = file.notes + layout.notes
+    # A repeat of a header that has numbers in it would pass for data.
+    if width > 1 and separator in _SEPARATORS and "number" not in map(kind_of, headers or []):
+        for part in parts[:-1]:
+            part.may_scan = True
     if parts:
         last, records = parts[-1], parts[-1].parse()
         numeric = [column for column in layout.numeric if column < width]
@@ -249,7 +277,9 @@ def _cut(file: TextFile, start: int, separator: str) -> list[int]:
     closed = re.compile(rb'(?:[^"]++|%b"(?:[^"]++|"")*+"|(?!%b)")*+' % (opens, opens))
 
     def unclosed_quote(data: bytes, end: int) -> int | None:
-        match = closed.match(data, 0, end) if b'"' in data else None
+        if b'"' not in data or _quotes_pair_up(data, end, separator):
+            return None
+        match = closed.match(data, 0, end)
         return match.end() if match and match.end() < end else None
 
     cuts = [start]
@@ -267,7 +297,20 @@ def _cut(file: TextFile, start: int, separator: str) -> list[int]:
             raise InputError(f"Line {line:,} is longer than the limit of {PART_BYTES:,} bytes.")
         start += end
         cuts.append(start)
+        if last and len(cuts) > 2 and len(data) > PART_BYTES // 4:
+            # Only the last part is searched for a footer, which is slow, so keep it short.
+            end = _row_end(data, len(data) - PART_BYTES // 8)
+            if end and unclosed_quote(data, end) is None:
+                cuts.insert(-1, cuts[-2] + end)
     return cuts
+
+
+def _quotes_pair_up(data: bytes, end: int, separator: str) -> bool:
+    """The usual case, and quick to tell: every other quote starts a cell or doubles a quote."""
+    raw = np.frombuffer(data, np.uint8, end)
+    quotes = np.flatnonzero(raw == ord('"'))
+    before = raw[quotes[::2][quotes[::2] > 0] - 1].tobytes()
+    return not len(quotes) % 2 and not before.translate(None, f'{separator}\r\n"'.encode())
 
 
 def _row_end(data: bytes, before: int) -> int:
