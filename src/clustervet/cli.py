@@ -86,6 +86,37 @@ class Reading:
             raise InputError(f"The cluster at {self.scheduler} failed: {error}") from error
 
 
+@Parameter(name="*", group="Columns")
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """What becomes of each column.
+
+    Parameters
+    ----------
+    columns
+        Use only these columns.
+    exclude
+        Leave these columns out.
+    outcomes
+        Keep these out of the fit, and give each group's rate or mean of them.
+    show
+        Quote these columns, such as a title, for each group's typical rows.
+    scale
+        "columns" scales each column by itself; "common" keeps the scale that they share.
+    """
+
+    columns: Names = None
+    exclude: Names = None
+    outcomes: Names = None
+    show: Names = None
+    scale: str = "auto"
+
+    def options(self, table: "Table") -> dict[str, Any]:
+        """As the Python functions take them."""
+        lists = {key: _split(names, table) for key, names in vars(self).items() if key != "scale"}
+        return lists | {"scale": self.scale}
+
+
 @Parameter(name="*", group="Output")
 @dataclass(frozen=True, kw_only=True)
 class Output:
@@ -95,6 +126,8 @@ class Output:
     ----------
     out
         The folder for the results. By default, NAME.clustervet in the current folder.
+    names
+        Your own name for each group, in order. The model keeps them.
     json
         Print result.json in place of the summary.
     parquet
@@ -102,11 +135,12 @@ class Output:
     """
 
     out: Path | None = None
+    names: Names = None
     json: bool = False
     parquet: bool = False
 
 
-_READING, _OUTPUT = Reading(), Output()
+_COLUMNS, _READING, _OUTPUT = Columns(), Reading(), Output()
 
 
 @app.command(sort_key=1)
@@ -114,11 +148,10 @@ def select(
     file: Files,
     /,
     *,
-    columns: Names = None,
-    exclude: Names = None,
     k: str | None = None,
     alternative: int | None = None,
     seed: int = 0,
+    using: Columns = _COLUMNS,
     output: Output = _OUTPUT,
     reading: Reading = _READING,
 ) -> None:
@@ -130,10 +163,6 @@ def select(
     ----------
     file
         CSV, TSV, Parquet, xlsx or .npy; several of them, or a folder; or - for standard input.
-    columns
-        Use only these columns.
-    exclude
-        Leave these columns out.
     k
         Fix the number of groups, as in 3, or bound it, as in 2..8.
     alternative
@@ -146,21 +175,60 @@ def select(
     def decide(table: "Table", **options: Any) -> "Selection":
         from clustervet.api.select import select
 
-        found = select(table, k=bounds, **options)
-        return found if alternative is None else _take_alternative(found, alternative)
+        return _take_alternative(select(table, k=bounds, **options), alternative)
 
-    _run(decide, file, columns, exclude, seed, output, reading)
+    _run(decide, file, using, seed, output, reading)
 
 
 @app.command(sort_key=2)
+def segment(
+    file: Files,
+    /,
+    *,
+    k: str = "3..8",
+    min_share: float = 0.05,
+    alternative: int | None = None,
+    seed: int = 0,
+    using: Columns = _COLUMNS,
+    output: Output = _OUTPUT,
+    reading: Reading = _READING,
+) -> None:
+    """Cut a table into segments to act on, whether or not it has natural groups.
+
+    Writes the same four files as select.
+
+    Parameters
+    ----------
+    file
+        The table, in any form that select reads.
+    k
+        The number of segments, as in 4, or its range. It is 3..8 by default.
+    min_share
+        The least share of the rows in a segment. It is 0.05 by default.
+    alternative
+        Take the alternative with this number, from 1, as the answer.
+    seed
+        The same seed gives the same result. It is 0 by default.
+    """
+    bounds = _parse_k(k)
+
+    def decide(table: "Table", **options: Any) -> "Selection":
+        from clustervet.api.segment import segment
+
+        found = segment(table, k=bounds, min_share=min_share, **options)
+        return _take_alternative(found, alternative)
+
+    _run(decide, file, using, seed, output, reading)
+
+
+@app.command(sort_key=3)
 def check(
     file: Files,
     /,
     *,
-    labels: str,
-    columns: Names = None,
-    exclude: Names = None,
+    labels: Annotated[list[str], Parameter(consume_multiple=True, json_list=False)],
     seed: int = 0,
+    using: Columns = _COLUMNS,
     output: Output = _OUTPUT,
     reading: Reading = _READING,
 ) -> None:
@@ -173,11 +241,8 @@ def check(
     file
         The table, in any form that select reads.
     labels
-        The column that holds each row's group. -1 or an empty cell means no group.
-    columns
-        Use only these columns.
-    exclude
-        Leave these columns out.
+        The column that holds each row's group. -1 or an empty cell means no group. Several
+        columns are ranked, and the best is reported.
     seed
         The same seed gives the same result. It is 0 by default.
     """
@@ -185,12 +250,13 @@ def check(
     def decide(table: "Table", **options: Any) -> "Selection":
         from clustervet.api.check import check
 
-        return check(table, labels, **options)
+        names = _split(labels, table) or []
+        return check(table, names[0] if len(names) == 1 else names, **options)
 
-    _run(decide, file, columns, exclude, seed, output, reading)
+    _run(decide, file, using, seed, output, reading)
 
 
-@app.command(sort_key=3)
+@app.command(sort_key=5)
 def assign(
     model: Path, file: Files, /, *, out: Path | None = None, reading: Reading = _READING
 ) -> None:
@@ -225,7 +291,7 @@ def assign(
             tell(f"  {finding}")
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=6)
 def demo(*, out: Path = Path("demo.clustervet")) -> None:
     """Learn the method from a worked example, written as a report.
 
@@ -281,13 +347,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(
     decide: Callable[..., "Selection"],
     file: list[str],
-    columns: list[str] | None,
-    exclude: list[str] | None,
+    using: Columns,
     seed: int,
     output: Output,
     reading: Reading,
 ) -> None:
-    """What `select` and `check` share: read, decide, write and tell."""
+    """What `select`, `segment` and `check` share: read, decide, write and tell."""
     if seed < 0:
         raise InputError(f"--seed must be 0 or more, not {seed}.")
     with progress_display() as progress:
@@ -298,8 +363,9 @@ def _run(
 
             folder = output.out or _default_folder(file[0] if len(file) == 1 else "")
             output_paths(folder, output.parquet, table.paths)  # refuse now, not after the work
-            names = {"columns": _split(columns, table), "exclude": _split(exclude, table)}
-            found = decide(table, seed=seed, progress=progress, **names)
+            found = decide(table, seed=seed, progress=progress, **using.options(table))
+            if output.names:
+                found.rename(output.names)
             progress("Writing the results")
             paths = found.write(folder, output.parquet)
     if output.json:
@@ -341,7 +407,9 @@ def _default_folder(file: str) -> Path:
     return Path(f"{re.sub(r'[*?]', '', name).strip('-_. ') or 'table'}.clustervet")
 
 
-def _take_alternative(found: "Selection", number: int) -> "Selection":
+def _take_alternative(found: "Selection", number: int | None) -> "Selection":
+    if number is None:
+        return found
     if not 1 <= number <= len(found.alternatives):
         offered = " ".join(f"({n}) {each}" for n, each in enumerate(found.alternatives, 1))
         raise InputError(f"There is no alternative {number}. {offered or 'None was found.'}")

@@ -26,6 +26,7 @@ from clustervet.estimators.gaussian import BoundSplit, GaussianMixture
 from clustervet.metrics import silhouette_score
 from clustervet.report import figures
 from clustervet.report.page import render
+from clustervet.report.search_figures import weights_figure
 from clustervet.report.style import new_figure, styled
 
 _COLUMNS = ["worst radius", "worst concave points"]
@@ -146,16 +147,16 @@ def demo_page(lesson: Lesson) -> str:
     return render(
         "demo.html",
         **vars(lesson),
-        rows_figure=partial(_rows_figure, lesson.found),
+        rows_figure=_rows_figure,
         likelihood_figure=partial(_likelihood_figure, lesson.log_likelihoods),
-        weights_figure=lambda fit: figures.weights_figure(sorted(fit.weights_, reverse=True)),
+        weights_figure=lambda fit: weights_figure(sorted(fit.weights_, reverse=True)),
         check_drawings=figures.check_drawings,
     )
 
 
 @styled
 def _rows_figure(found: Selection) -> Figure:
-    figure = new_figure(3.4)
+    figure = new_figure(2.8, 3.4)
     axes = figure.subplots()
     figures.scatter_groups(axes, found.sample.values, np.zeros_like(found.sample.labels))
     axes.set(xlabel=found.columns[0], ylabel=found.columns[1])

@@ -1,6 +1,7 @@
 """Numbers and lists as a person would write them."""
 
 import math
+import re
 from collections.abc import Sequence
 
 _MOST_DIGITS = 15
@@ -31,11 +32,17 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(items: Sequence[str], most: int = 6) -> str:
+def listed(items: Sequence[str], most: int = 6, joint: str = "and") -> str:
     """`a, b and c`, or the first few and how many more."""
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
-    return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
+    return f" {joint} ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
+
+
+def natural_key(text: str) -> list[str | tuple[int, str]]:
+    """A sort key that puts c2 before c10, whatever the case."""
+    parts = re.split(r"([0-9]+)", text.casefold())
+    return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else p for i, p in enumerate(parts)]
 
 
 def _magnitude(value: float) -> int:

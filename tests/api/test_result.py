@@ -68,7 +68,7 @@ def test_a_table_too_large_to_copy_is_not_written_once_it_has_changed(
     found = cv.select(X)
     assert found._unchanged_table() is found.table
     X[:] = 0
-    assert found.exhibits.typical == vetted.exhibits.typical
+    assert found.summarise().typical == vetted.summarise().typical
     with pytest.raises(cv.InputError, match="has changed"):
         found.write(tmp_path)
 

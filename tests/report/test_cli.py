@@ -145,6 +145,9 @@ def test_a_foreign_file_is_never_replaced(run, tmp_path, name):
         (["select", "shop.csv", "--out", "shop.csv/inside"], "is a file"),
         (["select", "shop.csv", "--missing", "x"], "--missing"),
         (["select", "shop.csv", "--colour"], "--colour"),
+        (["select", "shop.csv", "--scale", "z"], "scale"),
+        (["select", "shop.csv", "--outcomes", "knid"], "Did you mean 'kind'"),
+        (["select", "shop.csv", "--names", "one"], "one name for each"),
         (["check", "shop.csv"], "--labels"),
         (["check", "shop.csv", "--labels", "knid"], "Did you mean 'kind'"),
         (["assign", "shop.csv", "shop.csv"], "not a model"),
@@ -161,7 +164,7 @@ def test_bad_arguments_exit_2_with_the_cause(run, tmp_path, arguments, cause):
     [
         ("", "empty"),
         ("a,b\n1,2\n3,5\n", "few rows"),
-        ("name\n" + "ant\nbee\ncat\n" * 9, "No numeric column"),
+        ("name,site\n" + "ant,north\n" * 30, "constant"),
         ("a\n" + "1.5\n2.25\n3.1\n" * 9 + "inf\n", "infinite"),
     ],
 )
@@ -201,13 +204,9 @@ def test_select_and_assign_do_without_scikit_learn():
     assert printed.stdout.endswith("False\n")
 
 
-def test_a_code_for_missing_cells_is_pointed_out_and_stays_with_the_model(run, shop):
+def test_a_code_for_missing_cells_stays_with_the_model(run, shop):
     run("select", "shop.csv", "--out", "clean")
-    shop.fillna(-999).to_csv("coded.csv", index=False)
-    assert "--missing" not in run("select", "coded.csv").out  # one such cell may be a slip
     pd.concat([shop, shop.iloc[[5]]]).fillna(-999).to_csv("coded.csv", index=False)
-    assert "--missing=-999" in run("select", "coded.csv").out
-
     run("select", "coded.csv", "--missing=-999")
     written = pd.read_csv("coded.clustervet/assignments.csv")
     assert written.cluster[:300].equals(pd.read_csv("clean/assignments.csv").cluster)

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 import clustervet as cv
 from clustervet.demo import demo_page, work_through
-from clustervet.report.figures import score_figure
+from clustervet.report.search_figures import score_figure
 from clustervet.report.terminal import summary_text
 
 HEADERS = ["<script>", "[red]", "$x$", 'a";--']
@@ -90,7 +90,8 @@ def lesson():
 def test_the_page_is_small_offline_and_leads_with_the_verdict(case):
     found, text = result(case), page(case)
     assert len(text.encode()) < 2_000_000
-    assert f"<h1>{found.verdict}</h1>" in text
+    heading = re.sub("<[^>]*>", "", re.search("<h1>(.*)</h1>", text)[1])
+    assert heading == found.to_dict()["headline"]
     assert all(
         link.startswith(("#", "data:"))
         for link in re.findall(r'<\w[^>]*?(?:href|src)="([^"]*)', text)
@@ -101,9 +102,7 @@ def test_the_page_is_small_offline_and_leads_with_the_verdict(case):
     assert f"clustervet {cv.__version__} (seed 0)" in text
     assert not re.search(r"\b(nan|None)\b", re.sub(r"<[^>]*>", " ", text[text.index("<main>") :]))
     for width in (80, 100):
-        lines = summary_text(
-            found.summarise(), width, closing=[("Report", "report.html")]
-        ).splitlines()
+        lines = summary_text(found.summarise(), width, report="report.html").splitlines()
         assert len(lines) <= 23
         assert max(map(len, lines)) <= width
     json.dumps(found.to_dict(), allow_nan=False)
@@ -145,13 +144,13 @@ def test_names_on_the_map_do_not_overlap_even_where_the_groups_do():
 
 def test_neither_a_wild_row_nor_skew_squeezes_the_map():
     X = blobs([[0, 0], [8, 0], [0, 8]], 100)
-    wild = cv.check(np.r_[X, [[1e6, 0]]], np.r_[np.repeat([0, 1, 2], 100), 1])
+    wild = cv.check(np.r_[X, [[55, 0]]], np.r_[np.repeat([0, 1, 2], 100), 1])
     assert wild.plot("map").axes[0].get_xlim()[1] < 20
     assert "Too far out to draw: 1 row." in wild._repr_html_()
     skewed = cv.check(np.c_[np.exp(X[:, 0]), X[:, 1]], np.repeat([0, 1, 2], 100))
     axes = skewed.plot("map").axes[0]
     assert (axes.get_xscale(), axes.get_yscale()) == ("log", "linear")
-    assert skewed.plane.shown.all()
+    assert skewed.points.plane.shown.all()
 
 
 def test_error_bars_are_the_paired_ones():
@@ -198,4 +197,4 @@ def test_every_page_fits_a_phone_and_follows_dark_mode(tmp_path):
         assert (seen["overflow"], seen["scripts"]) == (0, 0), case
         assert seen["narrowest"] > 280, case
         assert max(map(int, re.findall(r"\d+", seen["paper"]))) < 60, case
-        assert case == "demo" or seen["heading"] == result(case).verdict
+        assert case == "demo" or seen["heading"] == result(case).to_dict()["headline"]

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from clustervet.errors import InputError
+from clustervet.explain.outcomes import read_outcome
 from clustervet.tables.opening import open_table
 from clustervet.tables.parts import ArrayPart, HeldPart
 from clustervet.tables.roles import find_all
@@ -13,6 +14,7 @@ from clustervet.tables.table import Table
 Scale = Literal["auto", "columns", "common"]
 
 _MOST_COPIED_CELLS = 2**25  # 256 MB of float64
+_TRIED_ROWS = 5000
 
 
 class Request(NamedTuple):
@@ -30,6 +32,8 @@ def open_request(
         raise InputError(f'The scale is "auto", "columns" or "common", not {scale!r}.')
     table = open_table(data)
     left_out, kept_apart, shown = (find_all(table, names) for names in (exclude, outcomes, show))
+    for name in kept_apart:
+        read_outcome(table.sample(_TRIED_ROWS), name)  # refuse free text now, not after the work
     if _may_share_memory(table) and not is_borrowed(table):
         table = table.take(np.arange(table.n_rows))
     return Request(

@@ -11,19 +11,20 @@ import numpy as np
 
 from clustervet.api.clustering import Clustering
 from clustervet.api.deferred import Deferred
+from clustervet.api.explanation import Explanation
 from clustervet.api.outputs import write_outputs
 from clustervet.api.request import is_borrowed
+from clustervet.api.rules import Rules
 from clustervet.decision.records import Evidence, GroupCheck
 from clustervet.errors import InputError
-from clustervet.explain.crosstabs import CrossTab, cross_tabulate
-from clustervet.explain.plane import Plane, flatten
-from clustervet.explain.profiles import Profiles, profile_groups, typical_rows
+from clustervet.explain.crosstabs import CrossTab
+from clustervet.explain.profiles import Profiles
 from clustervet.phrasing import listed
 from clustervet.prepare.repeats import Repeats
 from clustervet.report import wording
 from clustervet.report.notes import notes_on_values
-from clustervet.report.record import result_json, result_record
-from clustervet.report.summary import Exhibits, OtherAnswer, Summary, TypicalRow
+from clustervet.report.record import OUTCOME_KEYS, outcome_records, result_json, result_record
+from clustervet.report.summary import OtherAnswer, Points, Summary, group_check, noun
 from clustervet.report.terminal import summary_text
 from clustervet.selection.familiarity import Familiarity
 from clustervet.selection.labelling import Labelling, Sample, label_rows
@@ -33,11 +34,10 @@ from clustervet.tables.roles import ColumnRole
 from clustervet.tables.table import Table
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 Offer = tuple[Model, str, Callable[[], Evidence]]  # a model, why it is defensible, how to vet it
-
-_TYPICAL_COLUMNS = 6
 
 
 @dataclass(eq=False, repr=False)
@@ -49,11 +49,7 @@ class Selection(Clustering):
     labelling: Labelling
     repeats: Repeats  # the rows that counted once as evidence
     given_names: list[str] | None  # the labels that the user gave to `check`
-    label_columns: list[str]  # that held them
-    outcome_columns: list[str]
-    shown_columns: list[str]  # whose cells the report may quote
-    _cells: Deferred[Table]  # the sample with all its columns, used or not
-    _profiles: Deferred[Profiles]
+    _explanation: Explanation
     _offers: Sequence[Offer]
     _is_taken: bool = False  # whether it is an alternative, whose one offer leads back
 
@@ -86,46 +82,53 @@ class Selection(Clustering):
         """What was skipped, counted as missing or left unlabelled."""
         unusable = wording.on_unusable_rows(self.labelling.unusable_rows)
         values = notes_on_values(self.model.schema, self.labelling.wild, self.repeats)
-        return values + self.table.notes + unusable
+        return (
+            values + self.table.notes + unusable + wording.on_outcomes(self._explanation.outcomes)
+        )
 
-    @cached_property
+    @property
     def sample(self) -> Sample:
         """The rows behind the profiles and the map: all usable ones, unless the table is large."""
-        return self.labelling.sample.usable()
+        return self._explanation.sample
 
     @property
     def profiles(self) -> Profiles:
         """Each group in the original units, and what sets it apart."""
-        return self._profiles()
+        return self._explanation.profiles
 
-    @cached_property
-    def plane(self) -> Plane:
-        """The sample, laid flat for the map."""
-        return flatten(self.sample.values, self.embedded, self.sample.labels, self.columns)
-
-    @cached_property
-    def embedded(self) -> np.ndarray:
-        """The sample, in the space where it was clustered."""
-        return self.model.embed(self.sample.values)
-
-    @cached_property
+    @property
     def crosstabs(self) -> list[CrossTab]:
         """The groups against each category that was set aside."""
-        roles = [r for r in self.roles if r.kind == "category" and r.name not in self.label_columns]
-        if self.k == 1 or all(role.used for role in roles):
-            return []
-        return cross_tabulate(self._cells(), self.sample.labels, self.k, roles)
+        return self._explanation.crosstabs
+
+    @property
+    def rules(self) -> Rules:
+        """A few rules that reproduce the groups. It prints them; see `accuracy` and `to_sql`."""
+        explanation = self._explanation
+        names = list(map(wording.full_name, self._tags, self.names))
+        return Rules(explanation.rules, names, self.group_names, explanation.cells)
+
+    @property
+    def outcomes(self) -> "pd.DataFrame":
+        """Each outcome's mean or rate in each group, with a 95% interval from `low` to `high`."""
+        import pandas as pd
+
+        records = outcome_records(self._explanation.outcomes, self.names)
+        return pd.DataFrame(records, columns=list(OUTCOME_KEYS))
 
     def group_check(self, label: int) -> GroupCheck:
         """One group's verdict, stability, silhouette and neighbour, where they were measured."""
-        return self.summarise().group_check(label)
+        return group_check(self.evidence, label)
 
     def summarise(self) -> Summary:
         """The record that the printed summary, the report and result.json are made from."""
+        explanation = self._explanation
+        rules = None if self.k == 1 or explanation.is_diffuse else self.rules
         return Summary(
             source=self.table.name,
             seed=self.seed,
             evidence=self.evidence,
+            plausible_k=self.plausible_k,
             labels_given=self.given_names is not None,
             rows=len(self.labels),
             noise_rows=self.noise_rows,
@@ -133,33 +136,28 @@ class Selection(Clustering):
             described_rows=len(self.labelling.sample.positions),
             roles=self.roles,
             columns=self.columns,
+            kept_apart=len({*explanation.label_columns, *explanation.outcome_columns}),
             notes=self.notes,
+            tags=self._tags,
             group_names=self.group_names,
+            titles=explanation.titles(),
+            names=self.names,
             sizes=self.sizes,
-            profiles=self.profiles,
-            crosstabs=self.crosstabs,
+            profiles=explanation.profiles,
+            is_diffuse=explanation.is_diffuse,
+            shown_columns=explanation.shown_columns,
+            typical=explanation.typical,
+            crosstabs=explanation.crosstabs,
+            outcomes=explanation.outcomes,
+            rules=rules.found if rules else None,
+            sql=rules.to_sql() if rules else None,
             alternatives=[OtherAnswer(each.k, each.reason) for each in self.alternatives],
         )
 
-    @cached_property
-    def exhibits(self) -> Exhibits:
-        """The rows that figures and pages show."""
-        sample = self.sample
-        missing = np.isnan(sample.values).sum(axis=1)
-        count = 3 if self.k <= _TYPICAL_COLUMNS else 1
-        chosen = typical_rows(self.embedded, sample.labels, missing, self.k, count)
-        telling = [self.columns[i] for i in sorted(self.profiles.telling_columns(_TYPICAL_COLUMNS))]
-        headings = list(dict.fromkeys(self.shown_columns + telling))
-        places = np.unique(np.concatenate(chosen))
-        table = self._cells().take(places) if len(places) else None
-        texts = zip(*map(table.text, headings), strict=True) if table else ()
-        cells = dict(zip(places, texts, strict=True))
-        typical = [
-            TypicalRow(group, sample.positions[place] + 1, list(cells[place]))
-            for group, members in enumerate(chosen)
-            for place in members
-        ]
-        return Exhibits(self.plane, sample.labels, headings, typical)
+    @property
+    def points(self) -> Points:
+        """The sample, laid flat for the map."""
+        return Points(self._explanation.plane, self.sample.labels)
 
     # Matplotlib and Jinja are slow to import, so the methods that draw import them.
 
@@ -182,7 +180,7 @@ class Selection(Clustering):
         """The report as one offline page, which is also written to `path` if one is given."""
         from clustervet.report.page import report_page
 
-        page = report_page(self.summarise(), self.exhibits)
+        page = report_page(self.summarise(), self.points)
         if path is not None:
             atomic.write_marked(path, page, atomic.REPORT_MARK)
         return page
@@ -203,12 +201,16 @@ class Selection(Clustering):
     def _repr_html_(self) -> str:
         from clustervet.report.page import notebook_view
 
-        return notebook_view(self.summarise(), self.exhibits)
+        return notebook_view(self.summarise(), self.points)
+
+    @property
+    def _tags(self) -> list[str]:
+        return self.given_names or [str(label) for label in range(self.k)]
 
     def _drawings(self) -> dict[str, Callable[[], "Figure"]]:
         from clustervet.report.figures import drawings
 
-        return drawings(self.summarise(), self.exhibits)
+        return drawings(self.summarise(), self.points)
 
     def _unchanged_table(self) -> Table:
         """The table, for work on all its rows. One that was too large to copy may have changed."""
@@ -243,7 +245,9 @@ class Alternative:
         found, evidence = self.recommended, Deferred(self.vet)()
         if not found._is_taken:
             reasons = [wording.TAKEN, *evidence.reasons]
-            evidence = replace(evidence, reasons=reasons, settled_by="request")
+            evidence = replace(evidence, reasons=reasons)
+            if evidence.settled_by != "segment":
+                evidence = replace(evidence, settled_by="request")
         taken = build_selection(
             found._unchanged_table(),
             found.roles,
@@ -252,8 +256,8 @@ class Alternative:
             seed=found.seed,
             # The other alternatives are told in terms of its groups, so only it is offered.
             alternatives=[(found.model, wording.RECOMMENDED, found._evidence)],
-            outcomes=found.outcome_columns,
-            show=found.shown_columns,
+            outcomes=found._explanation.outcome_columns,
+            show=found._explanation.shown_columns,
             repeats=found.repeats,
         )
         taken._is_taken = not found._is_taken
@@ -289,13 +293,21 @@ def build_selection(
     """
     names = [str(name) for name in (range(model.k) if group_names is None else group_names)]
     labelling = label_rows(table.read(model.schema), model, len(names), seed, labels)
-    sample = labelling.sample
     label_columns = [ranking.name for ranking in evidence.rankings]
     label_columns += [] if label_column is None else [label_column]
-    cells = Deferred(partial(_sampled_cells, table, sample))
-    if is_borrowed(table):
-        cells()
-    profiles = Deferred(partial(_profiles, sample, len(names), model))
+    are_segments = evidence.settled_by == "segment"
+    explanation = Explanation(
+        table=table,
+        roles=wording.with_purposes(roles, label_columns, outcomes),
+        model=model,
+        labelling=labelling,
+        seed=seed,
+        label_columns=[name for name in label_columns if name in table.names],
+        outcome_columns=list(outcomes),
+        shown_columns=list(show),
+        are_latent=labels is None and evidence.structure != "none" and not are_segments,
+        noun=noun(evidence),
+    )
     return Selection(
         model=model,
         table_columns=table.names,
@@ -304,26 +316,14 @@ def build_selection(
         missing=list(table.missing),
         reduction=table.reduction,
         table=table,
-        roles=wording.with_purposes(roles, label_columns, outcomes),
+        roles=explanation.roles,
         labelling=labelling,
         repeats=repeats or Repeats(),
         given_names=None if labels is None else names,
-        label_columns=label_columns,
-        outcome_columns=list(outcomes),
-        shown_columns=list(show),
         _settled=evidence,
         _evidence=Deferred.of(evidence) if vet is None else Deferred(vet),
-        _familiarity=Deferred(partial(Familiarity.learn, model, sample.values)),
-        _names=Deferred.of(names),
-        _cells=cells,
-        _profiles=profiles,
+        _familiarity=Deferred(partial(Familiarity.learn, model, labelling.sample.values)),
+        _names=Deferred(explanation.titles) if labels is None else Deferred.of(names),
+        _explanation=explanation,
         _offers=tuple(alternatives),
     )
-
-
-def _sampled_cells(table: Table, sample: Sample) -> Table:
-    return table.take(sample.usable().positions)
-
-
-def _profiles(sample: Sample, k: int, model: Model) -> Profiles:
-    return profile_groups(sample.values, sample.labels, k, model.schema.names)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from clustervet.phrasing import natural_key
 from clustervet.tables.roles import ColumnRole
 from clustervet.tables.table import Table
 
@@ -22,6 +23,11 @@ class CrossTab:
     association: float  # Cramér's V: 0 for none, 1 when one determines the other
     # For each group, its commonest levels and their shares. Only if there are too many to tabulate.
     commonest: list[list[tuple[str, float]]]
+
+    @property
+    def rates(self) -> np.ndarray:
+        """(groups, levels) each level's share of each group."""
+        return self.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
 
     @property
     def is_linked(self) -> bool:
@@ -43,8 +49,7 @@ def cross_tabulate(
 
 def _tabulate(name: str, cells: list[str], labels: np.ndarray, k: int) -> CrossTab:
     by_count = [level for level, _ in Counter(cells).most_common() if level]
-    # Sorting short text first puts 9 before 10.
-    levels = sorted(by_count[:_MOST_LEVELS], key=lambda t: (len(t) if t.isdecimal() else 99, t))
+    levels = sorted(by_count[:_MOST_LEVELS], key=natural_key)
     places = {level: place for place, level in enumerate([*levels, *by_count[_MOST_LEVELS:], ""])}
     counts = np.zeros((k, len(places)), np.int64)
     np.add.at(counts, (labels, np.array([places[cell] for cell in cells], np.int64)), 1)

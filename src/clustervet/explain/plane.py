@@ -1,10 +1,16 @@
 """A flat view of the rows, for the map of the groups."""
 
-from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from clustervet.explain.layout import neighbour_layout
+from clustervet.tables.schema import Schema
+
+WIDE = 30  # columns; past this, no two directions do the rows justice
+_LAID_OUT_ROWS = 2500
+_FEWEST_LAID_OUT = 20  # rows of each group, where it has as many
+_JITTER = 0.04  # of the plane's deviation, for rows that would hide each other
 # Added to the scatter within groups, as a share of its mean variance. Without it a direction that
 # happens to be thin in this sample would pull any groups apart.
 _SHRINKAGE = 0.1
@@ -15,19 +21,21 @@ _LOG_RATIO = 10  # of a column's top to its median, for a logarithmic axis
 class Plane(NamedTuple):
     points: np.ndarray  # (rows, 1 or 2)
     axes: list[list[str]]  # the lines of each one's caption
-    kind: Literal["columns", "principal", "discriminant"]
-    shown: np.ndarray  # (rows,) false for a wild row
+    kind: Literal["columns", "principal", "discriminant", "neighbours"]
+    shown: np.ndarray  # (rows,) false for a wild row, or for one that a layout had no time for
     logged: list[bool]  # for each axis, whether it is best drawn logarithmic
+    is_jittered: bool = False
 
 
-def flatten(
-    values: np.ndarray, embedded: np.ndarray, labels: np.ndarray, names: Sequence[str]
-) -> Plane:
-    """One or two columns as they are; more, on the plane that shows the groups best."""
-    if len(names) <= 2:
+def flatten(values: np.ndarray, embedded: np.ndarray, labels: np.ndarray, schema: Schema) -> Plane:
+    """Two columns as they are; a few, on the plane that parts the groups best; or a layout."""
+    n_coded = sum(column.is_coded for column in schema.columns)
+    if len(schema.columns) <= 2 and not n_coded:
         logged = [_wants_log(column) for column in values.T]
         shown = _is_near(np.log(values, out=values.copy(), where=logged), labels)
-        return Plane(values, [[name] for name in names], "columns", shown, logged)
+        return Plane(values, [[name] for name in schema.names], "columns", shown, logged)
+    if len(schema.columns) > WIDE and embedded.shape[1] > 2:
+        return _by_neighbours(embedded, labels)
     shown = _is_near(embedded, labels)
     values, embedded, labels = values[shown], embedded[shown], labels[shown]
     centred = embedded - embedded.mean(axis=0)
@@ -36,17 +44,48 @@ def flatten(
     if points.shape[1] < min(2, centred.shape[1]):
         rest = centred - points @ np.linalg.lstsq(points, centred)[0] if points.size else centred
         points = np.column_stack([points, rest @ _leading_directions(rest.T @ rest)])[:, :2]
+    features, captions = _features(values, schema)
     axes = []
     for scores in points.T:
-        correlations = _correlations(scores, values)
+        correlations = _correlations(scores, features)
         if correlations[np.argmax(np.abs(correlations))] < 0:
             scores *= -1
             correlations *= -1
-        axes.append(_name_axis(correlations, names))
+        axes.append(_name_axis(correlations, captions))
+    if is_jittered := n_coded == len(schema.columns):
+        points += np.random.default_rng(0).normal(size=points.shape) * _JITTER * points.std(axis=0)
     placed = np.full((len(shown), len(axes)), np.nan)
     placed[shown] = points
     kind: Literal["principal", "discriminant"] = "discriminant" if len(groups) > 1 else "principal"
-    return Plane(placed, axes, kind, shown, [False] * len(axes))
+    return Plane(placed, axes, kind, shown, [False] * len(axes), is_jittered)
+
+
+def _by_neighbours(embedded: np.ndarray, labels: np.ndarray) -> Plane:
+    shuffled = np.random.default_rng(0).permutation(len(labels))
+    shown = np.zeros(len(labels), bool)
+    shown[shuffled[:_LAID_OUT_ROWS]] = True
+    for group in np.unique(labels):
+        shown[shuffled[labels[shuffled] == group][:_FEWEST_LAID_OUT]] = True
+    centred = embedded[shown] - embedded[shown].mean(axis=0)
+    start = centred @ _leading_directions(centred.T @ centred)
+    reach = np.quantile(np.abs(start), 0.99)  # or a wild row would start the others on one spot
+    placed = np.full((len(labels), 2), np.nan)
+    placed[shown] = neighbour_layout(centred, start.clip(-reach, reach))
+    return Plane(placed, [[], []], "neighbours", shown, [False, False])
+
+
+def _features(values: np.ndarray, schema: Schema) -> tuple[np.ndarray, list[tuple[str, str]]]:
+    """What an axis may be named after, with a caption for each way: columns, or their levels."""
+    features, captions = [], []
+    for name, column, cells in zip(schema.names, schema.columns, values.T, strict=True):
+        if column.is_coded and (column.type == "nominal" or len(column.levels) == 2):
+            for code, level in list(enumerate(column.levels))[len(column.levels) == 2 :]:
+                features.append(np.where(cells >= 0, cells == code, np.nan))
+                captions.append((f"{name} = {level}", f"{name} ≠ {level}"))
+        else:
+            features.append(cells)
+            captions.append((f"higher {name}", f"lower {name}"))
+    return np.column_stack(features), captions
 
 
 def _wants_log(column: np.ndarray) -> bool:
@@ -91,9 +130,7 @@ def _correlations(scores: np.ndarray, values: np.ndarray) -> np.ndarray:
     return scores @ offsets / np.where(norms > 0, norms, 1)
 
 
-def _name_axis(correlations: np.ndarray, names: Sequence[str]) -> list[str]:
-    first, second = np.argsort(-np.abs(correlations), kind="stable")[:2]
-    parts = [f"higher {names[first]} →"]
-    if abs(correlations[second]) > abs(correlations[first]) / 2:
-        parts.append(f"{'higher' if correlations[second] > 0 else 'lower'} {names[second]} →")
-    return parts
+def _name_axis(correlations: np.ndarray, captions: list[tuple[str, str]]) -> list[str]:
+    leading = np.argsort(-np.abs(correlations), kind="stable")[:2]
+    strong = [i for i in leading if abs(correlations[i]) >= abs(correlations[leading[0]]) / 2]
+    return [f"{captions[i][int(correlations[i] < 0)]} →" for i in strong]

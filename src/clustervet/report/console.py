@@ -25,20 +25,19 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def show_summary(found: "Summary", report: Path) -> None:
+def show_summary(summary: "Summary", report: Path) -> None:
     """The one-screen answer, on standard output."""
     from clustervet.report.terminal import SCREEN_LINES, summary_text
 
     width, height = _screen()
-    closing = [("Report", str(report))]
-    _show(summary_text(found, width, max(height - 1, SCREEN_LINES), closing), found.verdict)
+    _show(summary_text(summary, width, max(height - 1, SCREEN_LINES), str(report)))
 
 
 def show_topics(title: str, paragraphs: Sequence[tuple[str, str]]) -> None:
     """A title, and each (topic, text), on standard output."""
     from clustervet.report.terminal import topic_lines
 
-    _show("\n".join([title, "", *topic_lines(paragraphs, _screen()[0])]), title)
+    _show("\n".join([title, "", *topic_lines(paragraphs, _screen()[0])]))
 
 
 def _screen() -> tuple[int, int]:
@@ -49,7 +48,7 @@ def _screen() -> tuple[int, int]:
     return min(max(width, _NARROWEST), _WIDEST), height
 
 
-def _show(plain: str, title: str) -> None:
+def _show(plain: str) -> None:
     from rich.console import Console
     from rich.text import Text
 
@@ -60,7 +59,7 @@ def _show(plain: str, title: str) -> None:
         )
     text = Text(plain)
     text.highlight_regex(r"(?m)^[A-Z][a-z]+  ", "cyan")
-    text.stylize("bold", 0, len(title))
+    text.stylize("bold", 0, plain.find("\n"))
     console.print(text, soft_wrap=True)
 
 

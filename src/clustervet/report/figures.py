@@ -1,4 +1,4 @@
-"""Figures of a clustering and of the search behind it. They draw only what was computed."""
+"""Figures of the groups, and the list of all a result's figures."""
 
 import functools
 import math
@@ -8,20 +8,19 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from clustervet.checks.predictive import PredictiveCheck
-from clustervet.mixture.posterior import LIVE_WEIGHT
+from clustervet.decision.records import Nesting
+from clustervet.explain.profiles import Profiles
 from clustervet.report import check_figures, wording
+from clustervet.report.search_figures import search_drawings
 from clustervet.report.style import (
-    ACCENT,
     INK,
-    MARKERS,
-    MUTED,
     PAPER,
-    REAL,
+    WIDTH,
     cloud_style,
     compact_ticks,
     group_style,
@@ -30,35 +29,27 @@ from clustervet.report.style import (
     styled,
     two_lines,
 )
-from clustervet.report.summary import Exhibits, Summary
+from clustervet.report.summary import Points, Summary
 from clustervet.report.wording import shorten
 
-SCORES = {
-    "bic": "BIC (lower is better)",
-    "held_out": "Held-out log-likelihood a row (higher is better)",
-    "silhouette": "Held-out silhouette (higher is better)",
-    "davies_bouldin": "Held-out Davies-Bouldin (lower is better)",
-}
-_HIGHER_IS_BETTER = {"held_out", "silhouette"}
 _MOST_POINTS = 6000
 _MOST_PANELS = 6
 _MOST_BOXED = 10
+_LEAST_SHARED = 0.1  # of a group's rows, for a line to a coarser group
 _MOST_GROUPS = 60  # past this, names and bars would only hide each other
 _MAP_POINTS = np.array([280, 220])  # the least size of the map's axes
 _TAG_SHIFTS = sorted(product(range(-3, 4), repeat=2), key=lambda shift: math.hypot(*shift))
 
 
-def drawings(found: Summary, exhibits: Exhibits) -> dict[str, Callable[[], Figure]]:
+def drawings(summary: Summary, points: Points) -> dict[str, Callable[[], Figure]]:
     """How to draw each figure that applies to this result, by name."""
-    evidence = found.evidence
-    draw: dict[str, Callable[..., Any]] = {"map": functools.partial(map_figure, found, exhibits)}
-    if 1 < found.k <= _MOST_GROUPS:
-        draw["profiles"] = functools.partial(profile_figure, found)
-    for score in SCORES:
-        if len({record["k"] for record in _scored(evidence.candidates, score)}) > 1:
-            draw[score] = functools.partial(score_figure, evidence.candidates, score)
-    if evidence.pruned_weights:
-        draw["weights"] = functools.partial(weights_figure, evidence.pruned_weights)
+    evidence = summary.evidence
+    draw: dict[str, Callable[..., Any]] = {"map": functools.partial(map_figure, summary, points)}
+    if 1 < summary.k <= _MOST_GROUPS:
+        draw["profiles"] = functools.partial(profile_figure, summary)
+    if evidence.nesting:
+        draw["nesting"] = functools.partial(nesting_figure, evidence.nesting)
+    draw |= search_drawings(evidence, summary.k)
     return draw | (check_drawings(evidence.predictive) if evidence.predictive else {})
 
 
@@ -75,10 +66,10 @@ def check_drawings(check: PredictiveCheck) -> dict[str, Callable[[], Any]]:
 
 
 @styled
-def map_figure(found: Summary, exhibits: Exhibits) -> Figure:
+def map_figure(summary: Summary, placed: Points) -> Figure:
     """The rows, coloured by group: a histogram of one column, or else a plane."""
-    plane = exhibits.plane
-    points, labels = plane.points[plane.shown], exhibits.labels[plane.shown]
+    plane = placed.plane
+    points, labels = plane.points[plane.shown], placed.labels[plane.shown]
     figure = new_figure(3.0 if points.shape[1] == 1 else 4.0)
     axes = figure.subplots()
     titles = ["\n".join(shorten(line, 44) for line in title) for title in plane.axes]
@@ -97,11 +88,11 @@ def map_figure(found: Summary, exhibits: Exhibits) -> Figure:
             log_ticks(axis)
         else:
             compact_ticks(axis, 6)
-    if 1 < found.k <= _MOST_GROUPS:
-        tags = wording.group_tags(found.group_names)
+    if 1 < summary.k <= _MOST_GROUPS:
+        tags, names = wording.group_tags(summary.tags), summary.group_names
         _tag_groups(axes, points, labels, tags)
-        if tags != found.group_names and found.k <= _MOST_BOXED:
-            _explain_tags(figure, tags, found.group_names)
+        if tags != names and summary.k <= _MOST_BOXED:
+            _explain_tags(figure, tags, names)
     return figure
 
 
@@ -117,105 +108,115 @@ def scatter_groups(axes: Axes, points: np.ndarray, labels: np.ndarray) -> None:
 
 
 @styled
-def profile_figure(found: Summary) -> Figure:
-    """The middle half of each group, on the columns that tell the groups apart best."""
-    profiles, shown = found.profiles, found.profiles.telling_columns(_MOST_PANELS)
+def profile_figure(summary: Summary) -> Figure:
+    """Each group's middle half, or share of a level, where the groups differ most."""
+    profiles, shown = summary.profiles, _panel_columns(summary.profiles)
     across = min(len(shown), 2)
     down = math.ceil(len(shown) / across)
-    tall = found.k <= 6  # else the groups run along the page, where there is more room
+    tall = summary.k <= 6  # else the groups run along the page, where there is more room
     if not tall:
         shown, across, down = shown[:3], 1, min(len(shown), 3)
-    titles = [two_lines(found.columns[column], 46 // across) for column in shown]
+    titles = [two_lines(_panel_title(summary, column), 46 // across) for column in shown]
     wrapped = any("\n" in title for title in titles)
-    figure = new_figure(down * (0.17 * wrapped + (0.72 + 0.17 * found.k if tall else 1.35)) + 0.1)
-    names = wording.group_tags(found.group_names)
+    figure = new_figure(down * (0.17 * wrapped + (0.72 + 0.17 * summary.k if tall else 1.35)) + 0.1)
+    names = wording.group_tags(summary.tags)
     for place, column in enumerate(shown):
         axes = figure.add_subplot(down, across, place + 1)
         axes.set_title(titles[place])
-        for group in range(found.k):
-            style = group_style(group)
+        along, between = (axes.xaxis, axes.yaxis)[:: 1 if tall else -1]
+        for group in range(summary.k):
+            style, order = group_style(group), 1 if tall else -1
+            if column in profiles.shares:
+                share = profiles.shares[column][group, _telling_level(profiles, column)]
+                (axes.barh if tall else axes.bar)(group, share, color=style["color"], alpha=0.8)
+                continue
             ends = profiles.lower[group, column], profiles.upper[group, column]
-            order = 1 if tall else -1
             axes.plot(*(ends, (group, group))[::order], color=style["color"], lw=3, alpha=0.55)
             axes.plot(*(profiles.typical[group, column], group)[::order], **style, ms=5.5)
-        along, between = (axes.xaxis, axes.yaxis)[:: 1 if tall else -1]
-        compact_ticks(along, 4)
+        if column in profiles.shares:
+            along.set_ticks([0, 0.5, 1], ["0%", "50%", "100%"])
+        else:
+            compact_ticks(along, 4)
         along.grid(True)
-        step = math.ceil(found.k * (max(map(len, names)) + 1) / 50) if not tall else 1
-        between.set_ticks(range(0, found.k, step), names[::step])
+        step = math.ceil(summary.k * (max(map(len, names)) + 1) / 50) if not tall else 1
+        between.set_ticks(range(0, summary.k, step), names[::step])
         between.set_tick_params(length=0)
         if tall:
-            axes.set_ylim(found.k - 0.4, -0.6)
+            axes.set_ylim(summary.k - 0.4, -0.6)
             axes.spines["left"].set_visible(False)
     return figure
 
 
-@styled
-def score_figure(candidates: Sequence[dict[str, Any]], score: str) -> Figure:
-    """The best score of each family at each K. Bars are paired errors, where there are any."""
-    figure = new_figure(3.1)
-    axes = figure.subplots()
-    axes.set_title(SCORES[score])
-    scored = _scored(candidates, score)
-    best = max if score in _HIGHER_IS_BETTER else min
-    error = f"{score}_gap_se" if _scored(scored, f"{score}_gap_se") else f"{score}_se"
-    shown: list[Any] = []
-    # A family keeps its colour from one figure to the next.
-    families = dict.fromkeys(r["family"] for r in candidates if r["family"] != "one group")
-    for place, family in enumerate(families):
-        records = [record for record in scored if record["family"] == family]
-        curve = [
-            best((r for r in records if r["k"] == k), key=lambda record: record[score])
-            for k in sorted({record["k"] for record in records})
-        ]
-        if not curve:
-            continue
-        style = group_style(place)
-        style.update(marker=MARKERS[place % len(MARKERS)], elinewidth=1)
-        ks, values = ([record[key] for record in curve] for key in ("k", score))
-        errors = np.nan_to_num([record.get(error) or 0 for record in curve])
-        shown.append(axes.errorbar(ks, values, errors, label=wording.family(curve[0]), **style))
-        if score == "held_out" and len(trained := _scored(curve, "training")) > 1:
-            ks, values = ([record[key] for record in trained] for key in ("k", "training"))
-            shown += axes.plot(ks, values, color=style["color"], ls="--", lw=1, label="training")
-    if any(record["family"] == "one group" for record in scored):  # the level to beat
-        record = best((r for r in scored if r["k"] == 1), key=lambda record: record[score])
-        level, reach = record[score], record.get(error) or 0
-        axes.axhspan(level - reach, level + reach, color=MUTED, alpha=0.13, lw=0)
-        shown.append(axes.axhline(level, color=MUTED, ls=":", label="one group"))
-    for record in [record for record in scored if record.get("chosen")][:1]:
-        ring: dict[str, Any] = {"ms": 12, "mfc": "none", "mec": INK, "label": "chosen"}
-        shown += axes.plot(record["k"], record[score], "o", **ring)
-    axes.set_xlabel("K")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.grid(axis="y")
-    figure.legend(
-        handles=shown, loc="outside lower center", ncols=4, columnspacing=1, handlelength=1.4
-    )
-    return figure
+def _panel_columns(profiles: Profiles) -> list[int]:
+    """The most telling, without a category whose panel would repeat another's."""
+    panels: dict[object, int] = {}
+    for column in profiles.telling_columns(4 * _MOST_PANELS):
+        shares = profiles.shares.get(column)
+        key = column if shares is None else shares[:, _telling_level(profiles, column)].tobytes()
+        panels.setdefault(key, column)
+    return list(panels.values())[:_MOST_PANELS]
+
+
+def _telling_level(profiles: Profiles, column: int) -> int:
+    """The level whose share differs most between the groups. Of two, the second."""
+    shares = profiles.shares[column]
+    return 1 if shares.shape[1] == 2 else int(shares.std(axis=0).argmax())
+
+
+def _panel_title(summary: Summary, column: int) -> str:
+    name, profiles = summary.columns[column], summary.profiles
+    if column not in profiles.levels:
+        return name
+    return f"{name} = {profiles.levels[column][_telling_level(profiles, column)]}"
 
 
 @styled
-def weights_figure(weights: Sequence[float]) -> Figure:
-    """What a variational fit left of each component that it was offered."""
-    figure = new_figure(3.0)
+def nesting_figure(steps: Sequence[Nesting]) -> Figure:
+    """A level for each labelling, with a line from each group to those that share its rows."""
+    figure = new_figure(0.5 + 1.15 * len(steps) + 0.4, 2 * WIDTH)
     axes = figure.subplots()
-    live = sum(weight >= LIVE_WEIGHT for weight in weights)
-    axes.set_title(f"{live} of {len(weights)} components keep at least 1% of the weight")
-    places = np.arange(1, len(weights) + 1)
-    axes.bar(places, weights, color=[REAL if w >= LIVE_WEIGHT else MUTED for w in weights])
-    axes.plot(places[live:], np.zeros(len(weights) - live), "x", color=ACCENT, clip_on=False)
-    axes.set_xlabel("component, largest first")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set_xlim(0.4, len(weights) + 0.6)
-    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    axes.grid(axis="y")
+    sizes = np.sum(steps[0].counts, axis=1)
+    colours = [group_style(group)["color"] for group in range(len(sizes))]
+    above = _draw_level(axes, 0, steps[0].coarse_groups, sizes, np.arange(len(sizes)), colours)
+    for depth, step in enumerate(steps, 1):
+        counts = np.array(step.counts)
+        sizes, parents = counts.sum(axis=0), counts.argmax(axis=0)
+        pull = above @ counts / np.maximum(sizes, 1)
+        inherited = [colours[parent] for parent in parents]
+        order = np.lexsort((pull, above[parents]))
+        below = _draw_level(axes, depth, step.fine_groups, sizes, order, inherited)
+        links = np.argwhere(counts > _LEAST_SHARED * sizes)
+        lines = [[(above[i], depth - 0.86), (below[j], depth - 0.14)] for i, j in links]
+        widths = [0.3 + 2.7 * counts[i, j] / sizes[j] for i, j in links]
+        shades = [colours[i] for i, _ in links]
+        axes.add_collection(LineCollection(lines, linewidths=widths, colors=shades, alpha=0.7))
+        above, colours = below, inherited
+    names = [steps[0].coarse, *(step.fine for step in steps)]
+    axes.set_yticks(range(len(names)), [shorten(name, 18) for name in names], color=INK)
+    axes.set(xlim=(0, 1), ylim=(len(steps) + 0.25, -0.25), xticks=[])
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
     return figure
 
 
-def _scored(candidates: Sequence[dict[str, Any]], score: str) -> list[dict[str, Any]]:
-    return [r for r in candidates if r.get(score) is not None and math.isfinite(r[score])]
+def _draw_level(
+    axes: Axes,
+    depth: int,
+    names: Sequence[str],
+    sizes: np.ndarray,
+    order: np.ndarray,
+    colours: list[str],
+) -> np.ndarray:
+    """A bar for each group, in `order`, wider as it is larger. Returns the bars' middles."""
+    widths = 0.6 * sizes / max(sizes.sum(), 1) + 0.4 / len(sizes)
+    middles = np.empty(len(sizes))
+    middles[order] = np.cumsum(widths[order]) - widths[order] / 2
+    axes.barh(depth, 0.92 * widths, 0.28, middles - 0.46 * widths, color=colours, alpha=0.4)
+    for name, middle, letters in zip(names, middles, (110 * widths).astype(int), strict=True):
+        if letters >= min(len(name), 4):
+            text = name if len(name) <= letters else name[: letters - 1] + "…"
+            axes.text(middle, depth, shorten(text), ha="center", va="center", size=8)
+    return middles
 
 
 def _histogram(axes: Axes, values: np.ndarray, labels: np.ndarray, is_log: bool) -> None:

@@ -11,10 +11,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from clustervet import phrasing
-from clustervet.report import wording
+from clustervet.report import check_text, rules, verdicts, wording
 from clustervet.report.figures import drawings
 from clustervet.report.style import group_style, to_svg
-from clustervet.report.summary import Exhibits, Summary
+from clustervet.report.summary import Points, Summary
 from clustervet.report.wording import shorten
 from clustervet.version import __version__
 
@@ -26,27 +26,28 @@ _LIMITS = {
     "groups": 60,
     "profile": 30,
     "crosstabs": 6,
+    "importance": 12,
+    "rules": 60,
     "roles": 60,
     "candidates": 150,
 }
 _GLYPHS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼", "X": "×"}
 
 
-def report_page(found: Summary, exhibits: Exhibits) -> str:
+def report_page(summary: Summary, points: Points) -> str:
     return render(
         "report.html",
-        found=found,
-        exhibits=exhibits,
-        drawings=drawings(found, exhibits),
-        candidates=_leading_candidates(found.evidence.candidates),
+        summary=summary,
+        points=points,
+        drawings=drawings(summary, points),
+        candidates=_leading_candidates(summary.evidence.candidates),
     )
 
 
-def notebook_view(found: Summary, exhibits: Exhibits) -> str:
-    """The verdict, the groups and the map, as a fragment whose styles touch nothing else."""
-    return render(
-        "notebook.html", found=found, exhibits=exhibits, drawings=drawings(found, exhibits)
-    )
+def notebook_view(summary: Summary, points: Points) -> str:
+    """The answer, the groups and the map, as a fragment whose styles touch nothing else."""
+    figures = drawings(summary, points)
+    return render("notebook.html", summary=summary, points=points, drawings=figures)
 
 
 def render(template: str, **values: Any) -> str:
@@ -77,6 +78,9 @@ def _environment() -> Environment:
     environment.globals |= {
         "version": __version__,
         "wording": wording,
+        "verdicts": verdicts,
+        "rules": rules,
+        "check_text": check_text,
         "limits": _LIMITS,
         "runs": _runs,
         "colour": lambda label: group_style(label)["color"],
@@ -113,9 +117,13 @@ def _brief(cell: str) -> str:
 
 
 def _leading_candidates(candidates: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The chosen model, and the best by BIC of each family at each K."""
+    """The chosen candidate, and the best of each family at each K."""
+
+    def rank(record: dict[str, Any]) -> tuple[bool, float, float]:
+        return not record.get("chosen"), -(record.get("score") or 0), record.get("bic") or math.inf
+
     best: dict[tuple[str, int], dict[str, Any]] = {}
-    for record in sorted(candidates, key=lambda r: (not r.get("chosen"), r.get("bic") or math.inf)):
+    for record in sorted(candidates, key=rank):
         best.setdefault((record["family"], record["k"]), record)
     families = list(dict.fromkeys(record["family"] for record in candidates))
     leading = list(best.values())[: _LIMITS["candidates"]]

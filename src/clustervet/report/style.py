@@ -9,6 +9,7 @@ import hashlib
 import io
 import re
 import textwrap
+import threading
 import warnings
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
@@ -30,11 +31,13 @@ _CSS_VARIABLES = {INK: "--ink", MUTED: "--muted", GRID: "--grid", PAPER: "--pape
 
 # After Okabe and Ito's colour-blind-safe set, without the black and yellow that a page can hide.
 PALETTE = ["#2a85c4", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8c6bd0", "#a6a02c"]
+PALETTE += ["#a5673f", "#e8467c", "#2fc4b2", "#5f7f4a"]  # for the many groups of a wide table
 MARKERS = ["o", "s", "^", "D", "v"]
 REAL, SIMULATED, ACCENT, NOISE = PALETTE[0], PALETTE[1], PALETTE[4], "#8b939c"
 
 WIDTH = 4.8  # inches: text is still legible when the figure is shrunk to a phone's width
 _RASTER_DPI = 170
+_DRAWING = threading.RLock()
 
 _SETTINGS: dict[Any, Any] = {
     "axes.axisbelow": True,
@@ -87,8 +90,14 @@ def styled(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
 
     @functools.wraps(draw)
     def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with matplotlib.rc_context(_SETTINGS):
-            return draw(*args, **kwargs)
+        # The settings are global. `rc_context` would also undo another thread's changes to others.
+        with _DRAWING:
+            before = {key: matplotlib.rcParams[key] for key in _SETTINGS}
+            try:
+                matplotlib.rcParams.update(_SETTINGS)
+                return draw(*args, **kwargs)
+            finally:
+                matplotlib.rcParams.update(before)
 
     return wrapper
 
@@ -99,7 +108,7 @@ def new_figure(height: float = 3.2, width: float = WIDTH) -> Figure:
 
 
 def group_style(label: int) -> dict[str, Any]:
-    """The `color` and `marker` of a group. No two of the first 40 groups share both."""
+    """The `color` and `marker` of a group. No two of the first 60 groups share both."""
     if label < 0:
         return {"color": NOISE, "marker": "X"}
     marker = MARKERS[label // len(PALETTE) % len(MARKERS)]

@@ -7,9 +7,10 @@ import numpy as np
 
 from clustervet.decision.records import Evidence, GroupCheck
 from clustervet.explain.crosstabs import CrossTab
+from clustervet.explain.outcomes import Outcome
 from clustervet.explain.plane import Plane
-from clustervet.explain.profiles import Profiles
-from clustervet.report import verdicts
+from clustervet.explain.profiles import Profiles, TypicalRow
+from clustervet.explain.rules import RuleSet
 from clustervet.tables.roles import ColumnRole
 
 
@@ -18,19 +19,11 @@ class OtherAnswer(NamedTuple):
     reason: str
 
 
-class TypicalRow(NamedTuple):
-    group: int
-    number: int  # from 1, among the table's rows
-    cells: list[str]
-
-
-class Exhibits(NamedTuple):
-    """The rows themselves, which only figures and pages show."""
+class Points(NamedTuple):
+    """The rows on the map, which take time to place, and which only figures show."""
 
     plane: Plane
-    labels: np.ndarray  # of the plane's points
-    headings: list[str]  # of the typical rows' cells
-    typical: list[TypicalRow]
+    labels: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,18 +31,32 @@ class Summary:
     source: str
     seed: int
     evidence: Evidence
+    plausible_k: list[int]
     labels_given: bool
+
     rows: int
     noise_rows: int  # that have values, but belong to no group
     unusable_rows: int  # that have no value to go by
     described_rows: int  # behind the profiles: fewer than `rows` if the table is large
     roles: list[ColumnRole]
-    columns: list[str]
+    columns: list[str]  # those used
+    kept_apart: int  # columns of labels and of outcomes
     notes: list[str]
-    group_names: list[str]
+
+    tags: list[str]  # each group's number, or the label that `check` was given for it
+    group_names: list[str]  # the same, unless the user has renamed it
+    titles: list[str]  # a few words from its traits
+    names: list[str]  # the user's name or label, or else the title
     sizes: np.ndarray
+
     profiles: Profiles
+    is_diffuse: bool  # whether the groups differ in many columns that mean nothing one by one
+    shown_columns: list[str]  # whose text the user asked to see
+    typical: list[TypicalRow]
     crosstabs: list[CrossTab]
+    outcomes: list[Outcome]
+    rules: RuleSet | None  # None where they would tell a reader nothing
+    sql: str | None  # the same rules
     alternatives: list[OtherAnswer]
 
     @property
@@ -57,16 +64,35 @@ class Summary:
         return len(self.sizes)
 
     @property
-    def structure(self) -> str:
-        return self.evidence.structure
+    def is_free(self) -> bool:
+        """Whether the data alone chose the groups."""
+        return self.evidence.settled_by == "data" and not self.labels_given
 
     @property
-    def is_imposed(self) -> bool:
-        return self.evidence.settled_by != "data"
+    def are_cuts(self) -> bool:
+        """Whether there are several groups that the data does not single out."""
+        return self.k > 1 and self.evidence.structure == "none"
 
     @property
-    def verdict(self) -> str:
-        return verdicts.verdict(self.k, self.evidence)
+    def has_verdicts(self) -> bool:
+        return self.labels_given and any(check.verdict for check in self.evidence.groups)
+
+    @property
+    def noun(self) -> str:
+        return noun(self.evidence)
+
+    def called(self, label: int) -> str:
+        """A group's tag, by which the reasons know it, and the user's name if it has one."""
+        tag, name = self.tags[label], self.group_names[label]
+        return tag if name == tag else f"{tag} {name}"
 
     def group_check(self, label: int) -> GroupCheck:
-        return next((c for c in self.evidence.groups if c.label == label), GroupCheck(label))
+        return group_check(self.evidence, label)
+
+
+def noun(evidence: Evidence) -> str:
+    return "segment" if evidence.settled_by == "segment" else "group"
+
+
+def group_check(evidence: Evidence, label: int) -> GroupCheck:
+    return next((check for check in evidence.groups if check.label == label), GroupCheck(label))

@@ -1,4 +1,4 @@
-"""The answer as plain text that fits one screen and leads with the verdict."""
+"""The summary as plain text that fits one screen: the answer first, and its reasons last."""
 
 import textwrap
 from collections import defaultdict
@@ -7,60 +7,78 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
-from clustervet.checks.predictive import PredictiveCheck
-from clustervet.phrasing import counted, listed
-from clustervet.report import wording
-from clustervet.report.check_text import predictive_summary
+from clustervet.phrasing import counted, listed, percent
+from clustervet.report import verdicts, wording
+from clustervet.report.check_text import severity_sentence
 from clustervet.report.console import printable
+from clustervet.report.rules import agreement
 from clustervet.report.summary import Summary
 
 SCREEN_LINES = 23  # and one for the prompt
-_LONGEST_NAME = 36
+_LONGEST_NAME = 28
 _MARGIN = 9
+_LEAST_ROOM = 24  # for what sets a group apart
 
 
 class _Detail(NamedTuple):
     """How many of each thing are shown."""
 
-    groups: int = 12
-    reasons: int = 3
+    groups: int = 30
+    rankings: int = 8
+    steps: int = 3
+    reasons: int = 2
     alternatives: int = 3
-    names: int = 8  # in one list of columns
+    outcomes: int = 4  # beyond those in the table of groups
+    names: int = 8  # in one list of columns or groups
     kinds: int = 8  # of unused columns
     notes: int = 4
+    preparation: int = 8
+    minor: int = 1  # lines on the rules, and on a predictive check that is not serious
     letters: int = 100  # of a column's name
 
 
 # What is given up to fit the screen, the least missed first. The report has it all.
 _ECONOMIES = [
-    {"groups": 8},
-    {"reasons": 2},
+    {"groups": 12},
+    {"steps": 2},
+    {"reasons": 1},
     {"alternatives": 2},
     {"letters": _LONGEST_NAME},
-    {"groups": 6, "notes": 2},
-    {"reasons": 1},
-    {"alternatives": 1},
+    {"minor": 0},
     {"names": 4, "kinds": 5},
-    {"groups": 4, "notes": 1},
+    {"alternatives": 1},
+    {"preparation": 0},
+    {"groups": 8, "notes": 2, "outcomes": 2},
+    {"steps": 1},
+    {"reasons": 0},
+    {"groups": 6, "rankings": 4},
     {"names": 2, "kinds": 3},
+    {"groups": 4, "notes": 1},
 ]
 
 
 def summary_text(
-    found: Summary,
-    width: int = 100,
-    height: int = SCREEN_LINES,
-    closing: Sequence[tuple[str, str]] = (),
+    summary: Summary, width: int = 100, height: int = SCREEN_LINES, report: str | None = None
 ) -> str:
-    """The verdict, the groups and the reasons. `closing` adds (topic, text) lines at the end."""
-    extent, detail = wording.extent(found), _Detail()
-    gap = max(width - cell_len(found.verdict) - cell_len(extent), 3)
+    """With the path of a `report`, it is for the command line, and says what to type there."""
+    about = " ".join(filter(None, [verdicts.confidence(summary), verdicts.meaning(summary)]))
+    top = [*_wrapped(verdicts.headline(summary), width), *_wrapped(about, width), ""]
+    detail = _Detail()
     for economy in [{}, *_ECONOMIES]:
         detail = detail._replace(**economy)
-        lines = [found.verdict + " " * gap + extent, ""]
-        if found.k > 1:
-            lines += [*_group_table(found, width, detail), ""]
-        lines += topic_lines([*_paragraphs(found, detail), *closing], width)
+        lines, measures = top + _ranking(summary, width, detail), wording.measures(summary)
+        if summary.k > detail.groups and summary.has_verdicts:
+            lines += [*topic_lines(_groups_by_verdict(summary, detail), width), ""]
+        elif summary.k > 1:
+            table, measures = _group_table(summary, measures, width, detail)
+            lines += [*table, ""]
+        paragraphs = [
+            *_outcomes(summary, measures, detail),
+            *_advice(summary, detail, is_command=report is not None),
+            *_background(summary, detail),
+            *([] if report is None else [("Report", report)]),
+        ]
+        lines += topic_lines(paragraphs, width)
         if len(lines) <= height:
             break
     return "\n".join(lines)
@@ -70,47 +88,66 @@ def topic_lines(paragraphs: Sequence[tuple[str, str]], width: int) -> list[str]:
     """Each text wrapped beside its topic, which is not repeated."""
     lines, previous = [], None
     for topic, text in paragraphs:
-        lines += textwrap.wrap(
-            wording.unbroken(printable(text)),
-            width,
-            initial_indent=("" if topic == previous else topic).ljust(_MARGIN),
-            subsequent_indent=" " * _MARGIN,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+        lines += _wrapped(text, width, ("" if topic == previous else topic).ljust(_MARGIN))
         previous = topic
+    return lines
+
+
+def _wrapped(text: str, width: int, start: str = "") -> list[str]:
+    lines = textwrap.wrap(
+        wording.unbroken(printable(text)),
+        width,
+        initial_indent=start,
+        subsequent_indent=" " * len(start),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
     return [line.replace("\N{NO-BREAK SPACE}", " ") for line in lines]
 
 
-def _paragraphs(found: Summary, detail: _Detail) -> Iterator[tuple[str, str]]:
-    evidence = found.evidence
-    yield from (("Why", reason.text) for reason in evidence.reasons[: detail.reasons])
-    yield from (("Advice", text) for text in wording.advice(found))
-    for number, other in enumerate(found.alternatives[: detail.alternatives], 1):
-        yield "Also", f"({number}) " * (not found.labels_given) + wording.other_answer(other)
-    if evidence.predictive:
-        yield "Check", _check(evidence.predictive, detail)
-    yield "Used", _names(found.columns, detail)
-    if unused := _unused(found, detail):
+def _outcomes(
+    summary: Summary, measures: list[wording.Measure], detail: _Detail
+) -> Iterator[tuple[str, str]]:
+    for measure in measures[: detail.outcomes]:
+        cells = [
+            measure.text(label) + f" in {summary.called(label)}" * (summary.k > 1)
+            for label in range(summary.k)
+        ]
+        yield "Outcome", f"{measure.title}: {listed(cells, detail.groups)}"
+    if rest := measures[detail.outcomes :]:
+        yield "Outcome", f"The report has {len(rest):,} more."
+
+
+def _advice(summary: Summary, detail: _Detail, is_command: bool) -> Iterator[tuple[str, str]]:
+    for step in verdicts.next_steps(summary)[: detail.steps]:
+        how = step.command if is_command else step.call
+        yield "Next", f"{step.text}: {how}" if how else f"{step.text}."
+    for number, other in enumerate(summary.alternatives[: detail.alternatives], 1):
+        yield "Also", f"({number}) " * (not summary.labels_given) + wording.other_answer(other)
+    if summary.rules and (detail.minor or summary.evidence.settled_by == "segment"):
+        yield "Rules", f"{agreement(summary.rules)} See {'the report' if is_command else '.rules'}."
+
+
+def _background(summary: Summary, detail: _Detail) -> Iterator[tuple[str, str]]:
+    evidence = summary.evidence
+    yield "Used", f"{wording.extent(summary)}: {_names(summary.columns, detail)}"
+    if unused := _unused(summary, detail):
         yield "Unused", unused
-    notes = found.notes
-    if rest := notes[detail.notes :]:
-        notes = [*notes[: detail.notes], f"The report has {counted(len(rest), 'more note')}."]
-    if notes:
-        yield "Note", " ".join(notes)
+    steps = [step for step in evidence.preparation if step not in summary.notes]
+    shown = summary.notes[: detail.notes] + steps[: detail.preparation]
+    if rest := len(summary.notes[detail.notes :]):
+        shown.append(f"The report has {counted(rest, 'more note')}.")
+    if shown:
+        yield "Note", " ".join(shown)
+    yield from (("Why", reason.text) for reason in evidence.reasons[: detail.reasons])
+    if evidence.predictive and detail.minor and not summary.are_cuts:
+        yield "Check", severity_sentence(evidence.predictive)
 
 
-def _check(check: PredictiveCheck, detail: _Detail) -> str:
-    if check.passed or check.negligible or not check.findings or not check.findings[0].columns:
-        return predictive_summary(check)
-    where = _names(check.findings[0].columns, detail._replace(names=3))
-    return f"{predictive_summary(check).removesuffix('.')}, most in {where}."
-
-
-def _unused(found: Summary, detail: _Detail) -> str:
+def _unused(summary: Summary, detail: _Detail) -> str:
     by_reason = defaultdict(list)
     # Reasons that a user might not guess come first, so that they are the last to be cut.
-    for role in sorted(found.roles, key=lambda role: role.is_obvious):
+    for role in sorted(summary.roles, key=lambda role: role.is_obvious):
         if not role.used:
             form = (
                 (f"{role.kind.replace('date', 'date or time')}: ", "")
@@ -130,53 +167,101 @@ def _names(names: Sequence[str], detail: _Detail) -> str:
     )
 
 
-def _group_table(found: Summary, width: int, detail: _Detail) -> list[str]:
-    shown = range(found.k if found.k <= detail.groups else detail.groups - 1)
-    checks = [found.group_check(group) for group in shown]
-    names = [_clip(printable(found.group_names[group]), _LONGEST_NAME) for group in shown]
-    columns = [["group", *names], ["rows", *(f"{found.sizes[group]:,}" for group in shown)]]
-    for figure in ("stability", "silhouette") if found.labels_given else ("stability",):
-        values = [getattr(check, figure) for check in checks]
-        if any(value is not None for value in values):
-            columns.append([figure, *("–" if v is None else f"{v:.2f}" for v in values)])
-    widths = [max(map(cell_len, column)) for column in columns]
-    starts = [
-        "  ".join(["", set_cell_size(name, widths[0]), *map(str.rjust, cells, widths[1:]), ""])
-        for name, *cells in zip(*columns, strict=True)
+def _ranking(summary: Summary, width: int, detail: _Detail) -> list[str]:
+    if not (ranked := summary.evidence.rankings[: detail.rankings]):
+        return []
+    columns = [
+        _left(["labels, best first", *(_clip(each.name) for each in ranked)]),
+        _right(["groups", *(str(each.k) for each in ranked)]),
+        _right(["score", *(f"{each.score:.2f}" for each in ranked)]),
     ]
-    room = max(width - cell_len(starts[0]), 20)
-    traits = ["what sets it apart", *(_traits(found, group, room, detail) for group in shown)]
-    lines = []
-    for start, text in zip(starts, traits, strict=True):
-        first, *others = textwrap.wrap(text, room)
-        lines += [start + first, *(" " * cell_len(start) + line for line in others)]
+    last = ["verdicts", *(verdicts.verdict_counts(each.verdicts) for each in ranked)]
+    return [*_table(columns, last, width), ""]
+
+
+def _groups_by_verdict(summary: Summary, detail: _Detail) -> list[tuple[str, str]]:
+    """In place of a table that would not fit."""
+    members = defaultdict(list)
+    for check in summary.evidence.groups:
+        members[verdicts.verdict_kind(check)].append(_clip(summary.called(check.label)))
+    return [
+        ("Groups", f"{text.capitalize()}: {listed(members[kind], 2 * detail.names)}")
+        for kind, text in verdicts.GROUP_VERDICTS.items()
+        if members[kind]
+    ]
+
+
+def _group_table(
+    summary: Summary, measures: list[wording.Measure], width: int, detail: _Detail
+) -> tuple[list[str], list[wording.Measure]]:
+    """The lines, and the outcomes for which they had no room."""
+    shown = range(summary.k if summary.k <= detail.groups else detail.groups - 1)
+    columns = [
+        _left([summary.noun, *(_clip(summary.called(group)) for group in shown)]),
+        _right(["rows", *(f"{summary.sizes[group]:,}" for group in shown)]),
+        _right(["share", *(percent(summary.sizes[group] / summary.rows) for group in shown)]),
+    ]
+    stability = [summary.group_check(group).stability for group in shown]
+    if any(value is not None for value in stability):
+        columns.append(
+            _right(["stability", *("–" if v is None else f"{v:.2f}" for v in stability)])
+        )
+    if summary.has_verdicts:
+        texts = (_clip(verdicts.group_verdict(summary, group), width // 3) for group in shown)
+        columns.append(_left(["verdict", *texts]))
+    measures = list(measures)
+    while measures:
+        column = _right([_clip(measures[0].title), *map(measures[0].text, shown)])
+        if _room([*columns, column], width) < _LEAST_ROOM:
+            break
+        columns.append(column)
+        del measures[0]
+    room = _room(columns, width)
+    traits = [_traits(summary, group, room) for group in shown]
+    lines = _table(columns, [wording.traits_heading(summary), *traits], width)
     rest = []
-    if hidden := found.k - len(shown):
-        rest.append(f"{hidden} more groups, with {counted(found.sizes[len(shown) :].sum(), 'row')}")
-    for size, which in [
-        (found.noise_rows, "in no group"),
-        (found.unusable_rows, "with no number"),
-    ]:
-        if size:
-            rest.append(f"{counted(size, 'row')} {which}")
-    if rest:
-        labelled = " (labelled -1)" * (len(rest) > bool(hidden))
-        lines.append(f"  and {'; '.join(rest)}{labelled}")
-    return lines
+    if hidden := summary.k - len(shown):
+        rows = counted(summary.sizes[len(shown) :].sum(), "row")
+        rest.append(f"{hidden} more {summary.noun}s, with {rows}")
+    if summary.noise_rows:
+        rest.append(f"{counted(summary.noise_rows, 'row')} in no group (labelled -1)")
+    return lines + [f"  and {'; '.join(rest)}"] * bool(rest), measures
 
 
-def _traits(found: Summary, group: int, room: int, detail: _Detail) -> str:
-    """The first trait with its figures if they fit, and as many others as fit without theirs."""
-    traits = found.profiles.traits[group]
-    if not traits:
+def _traits(summary: Summary, group: int, room: int) -> str:
+    """The group's default name, with its figures if they fit."""
+    if summary.is_diffuse:
+        return _clip(wording.examples(summary, group), room)
+    title = printable(summary.titles[group])
+    details = [printable(trait.detail) for trait in summary.profiles.traits[group][:2]]
+    if not details:
         return "no single column"
-    texts = [printable(f"{trait.kind} {trait.column}") for trait in traits]
-    if cell_len(first := printable(str(traits[0]))) <= room:
-        texts[0] = first
-    while len(texts) > 1 and cell_len("; ".join(texts)) > room:
-        texts.pop()
-    return wording.shorten("; ".join(texts), max(room, detail.letters))
+    while details and cell_len(text := f"{title} ({'; '.join(details)})") > room:
+        details.pop()
+    return text if details else _clip(title, room)
 
 
-def _clip(text: str, room: int) -> str:
-    return text if cell_len(text) <= room else set_cell_size(text, room - 1) + "…"
+def _table(columns: list[list[str]], last: list[str], width: int) -> list[str]:
+    """The `last` column takes the room that the others leave, if they leave any."""
+    room = _room(columns, width)
+    ends = [_clip(text, room) if room >= _LEAST_ROOM // 2 else "" for text in last]
+    return ["  ".join(["", *cells]).rstrip() for cells in zip(*columns, ends, strict=True)]
+
+
+def _room(columns: list[list[str]], width: int) -> int:
+    return width - 2 - sum(cell_len(column[0]) + 2 for column in columns)
+
+
+def _left(cells: list[str]) -> list[str]:
+    widest = max(map(cell_len, cells))
+    return [set_cell_size(cell, widest) for cell in cells]
+
+
+def _right(cells: list[str]) -> list[str]:
+    widest = max(map(cell_len, cells))
+    return [" " * (widest - cell_len(cell)) + cell for cell in cells]
+
+
+def _clip(text: str, room: int = _LONGEST_NAME) -> str:
+    text = printable(text)
+    return text if cell_len(text) <= room else set_cell_size(text, max(room - 1, 0)) + "…"

@@ -1,44 +1,36 @@
-"""The sentences that the terminal and the page share."""
+"""The phrases that the terminal and the page share, below the headline."""
 
+import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count, islice, product
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clustervet.decision.records import Reason
-from clustervet.phrasing import counted, listed
+from clustervet.explain.outcomes import Outcome
+from clustervet.explain.profiles import Trait
+from clustervet.phrasing import counted, figure, listed, percent
 from clustervet.report.check_text import p_text
 from clustervet.report.summary import OtherAnswer, Summary
 from clustervet.tables.roles import ColumnRole
 from clustervet.version import __version__
 
 _RELATION = re.compile(r" ([±=<>]) (?=[−\d])")
+_UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
 _LONGEST_TAG = 3
-_MEANINGS = {
-    "separated": "The groups stand apart from each other, so few rows are in doubt.",
-    "overlapping": "The groups are real, but they run into each other: a row near a border "
-    "could belong to either side.",
-    "none": "These rows are best described as one group. Any method can still cut them into "
-    "parts, but the cuts would not follow anything in the data.",
-}
-_MEANING_OF_EMPTY_CUTS = (
-    "These groups are no more distinct than slices of a single group would be. They may be "
-    "handy, but the data does not single them out."
-)
-
-
+_LONGEST_TITLE = 50  # unless it takes more to tell two groups apart
 _FAMILIES = {
     "gaussian": "Gaussian",
     "student": "Student-t",
+    "merged": "merged components",
     "k-means": "K-Means",
-    "dbscan": "DBSCAN",
+    "graph": "neighbour graph",
 }
-
 
 TAKEN = Reason("Request", "This alternative was taken on request.")
 RECOMMENDED = "It is the recommended answer."
@@ -50,6 +42,16 @@ def other_answer(other: OtherAnswer) -> str:
 
 def on_unusable_rows(count: int) -> list[str]:
     return [f"{counted(count, 'row')} had no value to go by, and got the label -1."] * (count > 0)
+
+
+def on_outcomes(outcomes: Sequence[Outcome]) -> list[str]:
+    notes = []
+    for outcome in outcomes:
+        skipped = [f"the code {code:.15g}" for code in outcome.codes]
+        skipped += [f"{counted(outcome.wild, 'cell')} far from the rest"] * (outcome.wild > 0)
+        if skipped:
+            notes.append(f"In the outcome {outcome.column}, {listed(skipped)} counted as missing.")
+    return notes
 
 
 def with_purposes(
@@ -72,13 +74,88 @@ def family(record: dict[str, Any]) -> str:
     return _FAMILIES.get(record["family"], record["family"])
 
 
-def meaning(found: Summary) -> str:
-    """What the verdict means, for a reader who knows no statistics."""
-    if found.k == 1 and found.is_imposed:
-        return "The rows were taken as one group on request. The data may still hold several."
-    if found.structure == "none" and found.k > 1:
-        return _MEANING_OF_EMPTY_CUTS
-    return _MEANINGS[found.structure]
+class Measure(NamedTuple):
+    """An outcome's mean, or the rate of one of its levels."""
+
+    outcome: Outcome
+    place: int  # among the outcome's results
+    level: str | None
+
+    @property
+    def title(self) -> str:
+        name = self.outcome.column
+        return f"mean {name}" if self.level is None else f"{name} = {self.level}"
+
+    def figures(self, label: int) -> list[str]:
+        """The estimate and the two ends of its interval."""
+        result = self.outcome.result
+        return [self._shown(part, label) for part in (result.estimates, result.low, result.high)]
+
+    def observed(self, label: int) -> str:
+        return self._shown(self.outcome.observed, label)
+
+    def _shown(self, values: np.ndarray, label: int) -> str:
+        """To the digits that the intervals' usual width allows."""
+        value, result = values[label, self.place], self.outcome.result
+        widths = (result.high - result.low)[:, self.place]
+        width = float(np.median(widths[np.isfinite(widths)])) if np.isfinite(widths).any() else 0
+        if self.level is None or math.isnan(value):
+            return figure(value, 2 * width)
+        return f"{value:.{0 if width > 0.02 else 1 if width > 0.002 else 2}%}"
+
+    def text(self, label: int) -> str:
+        estimate, low, high = self.figures(label)
+        is_bounded = math.isfinite(self.outcome.result.low[label, self.place])
+        return f"{estimate} ({low.removesuffix('%')} to {high})" if is_bounded else estimate
+
+
+def measures(summary: Summary) -> list[Measure]:
+    return [Measure(each, *place) for each in summary.outcomes for place in each.reported]
+
+
+def titles(traits: Sequence[Sequence[Trait]], columns: Sequence[str], noun: str) -> list[str]:
+    """A short name for each group, from as many of its traits as make it its own."""
+    if len(traits) == 1:
+        return ["All rows"]
+    bare = {name: _UNIT.sub("", name) for name in columns}
+    if len(set(bare.values())) < len(bare):  # the brackets tell columns apart
+        bare = {}
+
+    def title(label: int, most: int) -> str:
+        own = traits[label][:most]
+        if not own:
+            return f"{noun.capitalize()} {label}"
+        text = ", ".join(replace(t, column=bare.get(t.column) or t.column).phrase for t in own)
+        return text if own[0].level else text[0].upper() + text[1:]
+
+    names = [title(g, 2 if len(title(g, 2)) <= _LONGEST_TITLE else 1) for g in range(len(traits))]
+    for most in (2, 3):
+        uses = Counter(names)
+        names = [title(g, most) if uses[name] > 1 else name for g, name in enumerate(names)]
+    uses = Counter(names)
+    return [f"{name} ({g})" if uses[name] > 1 else name for g, name in enumerate(names)]
+
+
+def full_name(tag: str, name: str) -> str:
+    return tag if name == tag else f"{tag}: {name}"
+
+
+def traits_heading(summary: Summary) -> str:
+    if not summary.is_diffuse:
+        return "what sets it apart"
+    return f"typical {summary.shown_columns[0]}" if summary.shown_columns else "typical rows"
+
+
+def example_texts(summary: Summary, label: int) -> list[str]:
+    """A group's typical rows: by the text that the user asked to see, or else by number."""
+    rows = [row for row in summary.typical if row.group == label]
+    if not summary.shown_columns:
+        return [str(row.number) for row in rows]
+    return list(dict.fromkeys(row.cells[summary.shown_columns[0]] or "–" for row in rows))
+
+
+def examples(summary: Summary, label: int) -> str:
+    return ("; " if summary.shown_columns else ", ").join(example_texts(summary, label))
 
 
 def shorten(label: str, most: int = 28) -> str:
@@ -101,76 +178,89 @@ def group_tags(names: Sequence[str]) -> list[str]:
     return list(islice(letters, len(names)))
 
 
-def extent(found: Summary) -> str:
-    used = f"{len(found.columns):,} of {counted(len(found.roles), 'column')} used"
-    return f"{counted(found.rows, 'row')}, {used}"
+def extent(summary: Summary) -> str:
+    columns = counted(len(summary.roles), "column")
+    if len(summary.columns) < len(summary.roles):
+        columns = f"{len(summary.columns):,} of {columns}"
+    return f"{counted(summary.rows, 'row')}, {columns}"
 
 
-def columns_by_role(found: Summary) -> dict[tuple[bool, str], list[str]]:
+def columns_by_role(summary: Summary) -> dict[tuple[bool, str], list[str]]:
     """The names of the columns, by whether they are used and why. The used ones come first."""
     by_role = defaultdict(list)
-    for role in sorted(found.roles, key=lambda role: not role.used):
+    for role in sorted(summary.roles, key=lambda role: not role.used):
         by_role[role.used, role.reason].append(role.name)
     return by_role
 
 
-def advice(found: Summary) -> list[str]:
-    """Groups that should be joined or divided."""
-    names, evidence = found.group_names, found.evidence
-    sets = np.arange(found.k)
-    for first, second in evidence.merges:
-        sets[sets == sets[second]] = sets[first]
-    unions = sorted(np.flatnonzero(sets == each).tolist() for each in np.unique(sets))
-    joins = [listed([names[g] for g in union], 8) for union in unions if len(union) > 1]
-    parts = [f"{names[group]} into {size}" for group, size in evidence.splits]
-    return [
-        f"{opening} {'; '.join(items[:8])}{'; and more' if len(items) > 8 else ''}."
-        for opening, items in [
-            ("With no real border between them, consider joining", joins),
-            ("There are groups within groups: consider dividing", parts),
-        ]
-        if items
-    ]
-
-
-def methods(found: Summary) -> str:
+def methods(summary: Summary) -> str:
     """A paragraph for a paper. It states only steps that the evidence records."""
-    evidence, rows = found.evidence, found.rows
-    columns = f"{counted(len(found.columns), 'variable')} ({listed(found.columns, 12)})"
-    task = "We assessed a given partition of" if found.labels_given else "We clustered"
+    evidence = summary.evidence
+    columns = f"{counted(len(summary.columns), 'variable')} ({listed(summary.columns, 12)})"
+    task = "We assessed a given partition of" if summary.labels_given else "We clustered"
     sentences = [
-        f"{task} {counted(rows, 'observation')} on {columns} with clustervet {__version__} "
-        f"(seed {found.seed}).",
+        f"{task} {counted(summary.rows, 'observation')} on {columns} with clustervet "
+        f"{__version__} (seed {summary.seed}).",
         *evidence.preparation,
     ]
-    if evidence.searched_rows < rows - found.unusable_rows:
+    if evidence.searched_rows < summary.rows - summary.unusable_rows:
         sentences.append(f"The analysis ran on {evidence.searched_rows:,} of the observations.")
+    sentences += [*_on_the_choice(summary), _on_the_result(summary)]
+    if stable := [group.stability for group in evidence.groups if group.stability is not None]:
+        sentences.append(
+            "The mean Jaccard similarity of each group under bootstrap refitting (Hennig 2007) "
+            f"was at least {math.floor(100 * min(stable)) / 100:.2f}."
+        )
+    if (check := evidence.predictive) and not summary.are_cuts:
+        outcome = "not rejected" if check.passed else "rejected"
+        misfit = "" if check.severity == "none" else f"; the misfit was {check.severity}"
+        sentences.append(
+            "In a predictive check against held-out observations, the model "
+            f"was {outcome} ({p_text(check.p_value)}){misfit}."
+        )
+    if summary.outcomes:
+        how = "within the assigned groups"
+        if summary.outcomes[0].is_corrected:
+            how = "by the three-step method of Bolck, Croon and Hagenaars (2004)"
+        names = listed([outcome.column for outcome in summary.outcomes], 12)
+        sentences.append(f"We kept {names} out of the fit, and estimated each outcome {how}.")
+    return " ".join(sentences)
+
+
+def _on_the_choice(summary: Summary) -> list[str]:
+    evidence, sentences = summary.evidence, []
     if evidence.candidates:
         families = list(dict.fromkeys(family(record) for record in evidence.candidates))
         ks = [record["k"] for record in evidence.candidates]
         sentences.append(
-            f"We compared {counted(len(ks), 'candidate model')} ({listed(families, 12)}) "
-            f"with K from {min(ks)} to {max(ks)}. Groups were accepted only where gaps parted "
-            "them, or where a mixture clearly outscored a flexible one-group model by BIC."
+            f"We compared {counted(len(ks), 'candidate')} ({listed(families, 12)}) "
+            f"with K from {min(ks)} to {max(ks)}."
         )
-    outcome = f"{found.k} {found.structure} groups"
-    if found.structure == "none":
-        outcome = "no evidence of more than one group"
-    if found.is_imposed:
-        sentences.append(f"We set the number of groups to {found.k}.")
-        outcome = outcome if found.k > 1 else "one group"
-    sentences += [
-        f"The result was {outcome}; the model is {evidence.description}.",
-        *(reason.text for reason in evidence.reasons[found.is_imposed :][:1]),
-    ]
-    if stable := [group.stability for group in evidence.groups if group.stability is not None]:
+    if (chance := evidence.one_group_probability) is not None:
         sentences.append(
-            "The mean Jaccard similarity of each group under bootstrap refitting (Hennig 2007) "
-            f"was at least {min(stable):.2f}."
+            "Each partition was scored for its expected agreement with the true groups by a model "
+            "that had been fitted to generated and public labelled tables. A second fitted model "
+            f"put the chance that the data are one group at {percent(chance)}."
         )
-    if check := evidence.predictive:
+    if evidence.rankings:
+        names = listed([each.name for each in evidence.rankings], 12)
+        sentences.append(f"Of the partitions {names}, the first ranked best, and is reported here.")
+    if evidence.settled_by == "segment":
         sentences.append(
-            "In a predictive check against held-out observations, the model "
-            f"{'was not rejected' if check.passed else 'was rejected'} ({p_text(check.p_value)})."
+            "Among the candidates whose segments were all large enough, we took the most stable "
+            "and distinct."
         )
-    return " ".join(sentences)
+    elif evidence.settled_by == "request":
+        sentences.append(f"We set the number of groups to {summary.k}.")
+    return sentences
+
+
+def _on_the_result(summary: Summary) -> str:
+    evidence = summary.evidence
+    result = "one group" if summary.k == 1 else f"{summary.k} {evidence.structure} groups"
+    if summary.are_cuts:
+        result = f"{summary.k} {summary.noun}s, with no evidence that they are natural groups"
+    if evidence.confidence and summary.is_free:
+        plausible = listed([str(k) for k in summary.plausible_k], 12)
+        result += f", with {evidence.confidence} confidence (plausible K: {plausible})"
+    return f"The result was {result}; the model is {evidence.description}."
