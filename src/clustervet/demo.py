@@ -64,7 +64,7 @@ class Lesson:
         fault = "pass" if self.moon_check.passed else "fail"
         cuts = self.blob_k_means.best_params["n_clusters"]
         return [
-            ("Tumours", f"{self.found.verdict}. {self.found.evidence.reasons[0].text}"),
+            ("Tumours", f"{self.found.verdict}, found without the diagnosis."),
             ("Moons", f"{self.moons.verdict}. Two Gaussians {fault} the predictive check."),
             ("Blob", f"{self.blob.verdict}, though the silhouette asks for {cuts}."),
         ]

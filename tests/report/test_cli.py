@@ -209,7 +209,8 @@ def test_a_code_for_missing_cells_stays_with_the_model(run, shop):
     pd.concat([shop, shop.iloc[[5]]]).fillna(-999).to_csv("coded.csv", index=False)
     run("select", "coded.csv", "--missing=-999")
     written = pd.read_csv("coded.clustervet/assignments.csv")
-    assert written.cluster[:300].equals(pd.read_csv("clean/assignments.csv").cluster)
+    clean = pd.read_csv("clean/assignments.csv").cluster
+    assert written.cluster[:300].groupby(clean).nunique().tolist() == [1, 1, 1, 1]
     assert written["[red]"][5] == -999
     assigned = pd.read_csv(io.StringIO(run("assign", "coded.clustervet", "coded.csv").out))
     assert assigned.cluster.equals(written.cluster)

@@ -34,7 +34,8 @@ from clustervet.report.wording import shorten
 
 _MOST_POINTS = 6000
 _MOST_PANELS = 6
-_MOST_BOXED = 10
+_MOST_BOXED = 12
+_TICK_ROOM = 0.28  # inches below a panel
 _LEAST_SHARED = 0.1  # of a group's rows, for a line to a coarser group
 _MOST_GROUPS = 60  # past this, names and bars would only hide each other
 _MAP_POINTS = np.array([280, 220])  # the least size of the map's axes
@@ -116,12 +117,19 @@ def profile_figure(summary: Summary) -> Figure:
     tall = summary.k <= 6  # else the groups run along the page, where there is more room
     if not tall:
         shown, across, down = shown[:3], 1, min(len(shown), 3)
-    titles = [two_lines(_panel_title(summary, column), 46 // across) for column in shown]
+    titles = [two_lines(_panel_title(summary, column), 44 // across) for column in shown]
     wrapped = any("\n" in title for title in titles)
-    figure = new_figure(down * (0.17 * wrapped + (0.72 + 0.17 * summary.k if tall else 1.35)) + 0.1)
+    above, inside = 0.3 + 0.17 * wrapped, 0.17 * summary.k + 0.14 if tall else 0.85  # inches
+    height = down * (above + inside + _TICK_ROOM)
+    figure = new_figure(height)
+    # Margins set by hand: to measure every tick of six panels would double the figure's time.
+    figure.set_layout_engine("none")
+    margins: dict[str, Any] = {"left": 0.07 if tall else 0.14, "right": 0.96, "wspace": 0.25}
+    margins |= {"top": 1 - above / height, "bottom": _TICK_ROOM / height}
+    grid = figure.add_gridspec(down, across, hspace=(above + _TICK_ROOM) / inside, **margins)
     names = wording.group_tags(summary.tags)
     for place, column in enumerate(shown):
-        axes = figure.add_subplot(down, across, place + 1)
+        axes = figure.add_subplot(grid[place])
         axes.set_title(titles[place])
         along, between = (axes.xaxis, axes.yaxis)[:: 1 if tall else -1]
         for group in range(summary.k):

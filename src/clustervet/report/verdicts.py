@@ -200,7 +200,7 @@ def _on_structure(summary: Summary) -> str:
     if summary.k == 1:
         return "One group describes the rows well enough, but more rows might show several."
     if summary.are_cuts and evidence.settled_by == "segment":
-        return "Like age bands, they can be acted on, though other borders would serve too."
+        return "Like age bands, segments can be acted on, though other borders would serve too."
     if summary.are_cuts:
         return (
             f"These groups {'are' if is_sure else 'seem'} no more distinct than slices of one "
