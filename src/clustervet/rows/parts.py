@@ -1,6 +1,9 @@
 """Rows that are loaded part by part, by local threads or by the workers of a Dask cluster."""
 
+import ctypes
 import operator
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
@@ -18,8 +21,10 @@ WORKER_SECONDS = 10
 # Parts are visited in waves, which bounds the results that wait to be consumed.
 _PARTS_A_THREAD = 8
 _PARTS_A_CLUSTER = 1024
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 _clients: list[Any] = []  # one for each open `use_scheduler`; shared by all threads
+_tasks: list[None] = []  # one for each of our tasks that this worker is running
 
 
 class PartRows(Rows):
@@ -155,4 +160,33 @@ class _Task:
         self.function = function
 
     def run(self, *arguments: Any) -> Any:
-        return self.function(*arguments)
+        with _reusing_memory():
+            return self.function(*arguments)
+
+
+@contextmanager
+def _reusing_memory() -> Iterator[None]:
+    """Have glibc keep freed blocks for the next, as it does by default, while our tasks run.
+
+    Dask starts its workers with a setting under which every array is mapped afresh, and the page
+    faults then take longer than the arithmetic.
+    """
+    setting = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    mallopt = (
+        setting.isdecimal()
+        and sys.platform == "linux"
+        and getattr(ctypes.CDLL(None), "mallopt", None)
+    )
+    if not mallopt:
+        yield
+        return
+    _tasks.append(None)
+    mallopt(_M_MMAP_THRESHOLD, 2**25)
+    mallopt(_M_TRIM_THRESHOLD, 2**26)
+    try:
+        yield
+    finally:
+        _tasks.pop()
+        if not _tasks:
+            mallopt(_M_MMAP_THRESHOLD, 2**17)
+            mallopt(_M_TRIM_THRESHOLD, int(setting))

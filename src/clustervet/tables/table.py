@@ -91,12 +91,9 @@ class Table:
         schema came from, if that was another.
         """
         rows = self._streamed(schema, among)
-        if (
-            goes_to_dask(self.parts[0])
-            or 8 * rows.n_rows * rows.n_columns > limits.HELD_NUMBER_BYTES
-        ):
+        if 8 * rows.n_rows * rows.n_columns > limits.HELD_NUMBER_BYTES:
             return rows
-        return ArrayRows(_gathered(rows, is_remote=False))
+        return ArrayRows(_gathered(rows, goes_to_dask(self.parts[0])))
 
     def numbers(self, names: Sequence[str], among: Sequence[str] | None = None) -> Rows:
         """These columns as numbers, with no schema to say more about them."""
