@@ -17,8 +17,9 @@ from clustervet.decision.records import Confidence, Evidence, Structure
 from clustervet.errors import InputError
 from clustervet.phrasing import counted, listed
 from clustervet.report import verdicts
+from clustervet.report.drift import Drift, describe_drift
 from clustervet.rows.base import Block, Rows
-from clustervet.selection.familiarity import Drift, DriftWarning, Familiarity
+from clustervet.selection.familiarity import DriftWarning, Familiarity
 from clustervet.selection.labelling import sample_size
 from clustervet.selection.model import Model
 from clustervet.selection.saving import SavedModel, model_json, model_path, read_model
@@ -200,7 +201,8 @@ class Clustering:
 
     def _drift(self, rows: Rows) -> Drift:
         values = rows.sample(sample_size(rows.n_columns), self.seed).values
-        return self.familiarity.drift(self.model, values, self.columns, self.group_names)
+        changes = self.familiarity.changes(self.model, values)
+        return describe_drift(changes, self.columns, self.group_names)
 
     def _warn_of_drift(self, rows: Rows) -> None:
         if drift := self._drift(rows):

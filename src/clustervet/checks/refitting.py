@@ -120,7 +120,9 @@ def _rows_and_columns(data: Any) -> tuple[Rows, list[Any] | None]:
     if is_stored(data) and not isinstance(data, Rows):
         table = open_table(data)
         return open_rows(table), number_columns(table) if table.named else None
-    columns = getattr(data, "column_names", None) if hasattr(data, "schema") else None  # Arrow
+    columns = (
+        getattr(data, "column_names", None) if hasattr(type(data), "schema") else None
+    )  # Arrow
     columns = columns or getattr(data, "columns", None)
     return open_rows(data), None if columns is None else list(columns)
 

@@ -23,7 +23,7 @@ class Space:
     """Distances among the rows of `X`, up to one positive factor."""
 
     def __init__(self, X: Any, metric: Any, options: dict[str, Any]) -> None:
-        self._sparse = hasattr(X, "tocsr")
+        self._sparse = hasattr(type(X), "tocsr")
         self._values = X.tocsr() if self._sparse else as_matrix(X)
         self._metric, self._options = _ALIASES.get(metric, metric), options
         self.n_rows = self._values.shape[0]

@@ -20,7 +20,7 @@ _FEWEST_AT_SEAM = 5  # rows on each side of it, where no name says that the colu
 def may_be_angles(lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
     """From the ends of many columns, which reach around a circle."""
     starts, periods = np.array([*_CIRCLES, _CLOCK]).T[:, :, None]
-    return _spans(lowest, highest, starts, periods).any(axis=0)
+    return np.logical_or.reduce(_spans(lowest, highest, starts, periods))
 
 
 def find_cut(cells: np.ndarray, name: str) -> tuple[float, float] | None:

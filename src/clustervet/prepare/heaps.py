@@ -45,6 +45,8 @@ class Heap(NamedTuple):
 def find_heaps(X: np.ndarray, ordered: np.ndarray, steps: np.ndarray) -> list[Heap]:
     """Among rows `X` (n, d), whose columns `ordered` (d, n) holds sorted."""
     fewest = max(FEWEST_HEAPED, int(HEAP_SHARE * len(X)))
+    if len(X) <= fewest:
+        return []
     heaps = []
     for j in np.flatnonzero((ordered[:, fewest - 1 :] == ordered[:, : 1 - fewest]).any(axis=1)):
         levels = Levels.of_sorted(ordered[j])

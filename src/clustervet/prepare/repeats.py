@@ -65,8 +65,8 @@ def find_copies(
     counts = np.bincount(which)
     is_heavy = counts >= max(FEWEST_HEAPED, HEAP_SHARE * len(X), _BLOCK_TIMES * np.median(counts))
     blocks = {
-        int(row): _block(distinct, counts, row, is_heavy, resolution.steps)
-        for row in np.flatnonzero(is_heavy)
+        row: _block(distinct, counts, row, is_heavy, resolution.steps)
+        for row in np.flatnonzero(is_heavy).tolist()
     }
     # The corner of several floors holds many equal rows, each a different person's.
     is_kept = is_heavy & (_are_at_ends(distinct) | np.isnan(distinct)).all(axis=1)
@@ -81,15 +81,30 @@ def find_copies(
     return copied, [block for block in blocks.values() if block]
 
 
-def find_near_copies(X: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def outside_blocks(X: np.ndarray, blocks: list[Block]) -> np.ndarray:
+    """Whether each row is in none of the blocks."""
+    return ~np.any([np.zeros(len(X), bool), *(block.holds(X) for block in blocks)], axis=0)
+
+
+def find_later_rows(owners: np.ndarray) -> np.ndarray:
+    """Whether each row has the owner of an earlier one; -1 is no owner."""
+    is_later = owners >= 0
+    is_later[np.unique(owners, return_index=True)[1]] = False
+    return is_later
+
+
+def find_near_copies(X: np.ndarray, steps: np.ndarray, blocks: list[Block]) -> np.ndarray:
     """Whether each row is all but equal to an earlier one. Rows must be in random order.
 
     Near copies show as a gap in scale: most rows have a few neighbours that are many times nearer
     than the next, and there are more such clumps than rows in each.
     """
-    n, none = len(X), np.zeros(len(X), bool)
-    if n < 2 * _FEWEST_ORIGINALS:
-        return none
+    n, found = len(X), np.zeros(len(X), bool)
+    if blocks:
+        is_free = outside_blocks(X, blocks)
+        found[is_free] = find_near_copies(X[is_free], steps, [])
+    if blocks or n < 2 * _FEWEST_ORIGINALS:
+        return found
     Z = standardised(X)
     spans = np.maximum(np.fmax.reduce(X) - np.fmin.reduce(X), 1e-300)
     # Rounding hides how near two rows are, so it must not make them seem nearer.
@@ -103,20 +118,20 @@ def find_near_copies(X: np.ndarray, steps: np.ndarray) -> np.ndarray:
     inner, outer = nearest[:, :-1], nearest[:, 1:]
     is_gap = outer > _NEAR_RATIO * inner
     if is_gap.any(axis=1).mean() < _COPIED_SHARE:
-        return none
+        return found
     radii = np.sqrt(inner * outer)[is_gap]
     half = np.sqrt(_NEAR_RATIO)
     support = (
         (inner[is_gap] * half <= radii[:, None]) & (outer[is_gap] >= radii[:, None] * half)
     ).sum(axis=1)
     if support.max() < _COPIED_SHARE * _PROBES:
-        return none
+        return found
     distances, neighbours = nearest_neighbours(Z, _MOST_NEAR_COPIES + 1)
     is_near = distances <= radii[support.argmax()]
     # A row with more close neighbours than that lies in a tight group.
     copied = (is_near & (neighbours < np.arange(n)[:, None])).any(axis=1) & ~is_near[:, -1]
     originals = np.count_nonzero(is_near[:, 0] & ~is_near[:, -1] & ~copied)
-    return copied if originals >= _FEWEST_ORIGINALS and copied.sum() <= originals**2 else none
+    return copied if originals >= _FEWEST_ORIGINALS and copied.sum() <= originals**2 else found
 
 
 def _are_at_ends(X: np.ndarray) -> np.ndarray:

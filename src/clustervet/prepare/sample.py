@@ -12,7 +12,14 @@ from clustervet.errors import InputError
 from clustervet.prepare.angles import find_cut, may_be_angles
 from clustervet.prepare.cleaning import clean
 from clustervet.prepare.heaps import Heap, find_heaps
-from clustervet.prepare.repeats import Block, Repeats, find_copies, find_near_copies
+from clustervet.prepare.repeats import (
+    Block,
+    Repeats,
+    find_copies,
+    find_later_rows,
+    find_near_copies,
+    outside_blocks,
+)
 from clustervet.prepare.rounding import resolution_of_sorted, sorted_columns
 from clustervet.prepare.ties import fill_from_neighbours, spread_ties
 from clustervet.rows.base import join_blocks, sample_positions, take_rows, usable_rows
@@ -69,8 +76,7 @@ class SearchSample:
         """`smooth`, for any rows like these."""
         rng, is_coded = np.random.default_rng([self.seed, 1]), self.schema.is_coded
         columns = self.order[~is_coded[self.order]]
-        X, within = values[:, columns], (np.cumsum(~is_coded) - 1)[columns]
-        blocks = [Block(b.values[within], b.deviations[within], b.size) for b in self.blocks]
+        X, blocks = values[:, columns], self._blocks_of(columns)
         members = [block.holds(X) for block in blocks]
         for rows in members:
             X[rows] = np.nan
@@ -83,19 +89,22 @@ class SearchSample:
 
     def take(self, indices: Iterable[int]) -> "SearchSample":
         """Some of the columns, on the same rows."""
-        columns, is_coded = np.array(list(indices), np.int64), self.schema.is_coded
+        columns = np.array(list(indices), np.int64)
         if np.array_equal(columns, np.arange(len(self.order))):
             return self
-        within = (np.cumsum(~is_coded) - 1)[columns[~is_coded[columns]]]
-        blocks = [Block(b.values[within], b.deviations[within], b.size) for b in self.blocks]
         return replace(
             self,
             schema=self.schema.take(columns.tolist()),
             observed=self.observed[:, columns],
             order=np.argsort(np.argsort(self.order)[columns]),
             heaps=_heaps_of(self.heaps, columns),
-            blocks=blocks if len(within) else [],
+            blocks=self._blocks_of(columns),
         )
+
+    def _blocks_of(self, columns: np.ndarray) -> list[Block]:
+        is_number = ~self.schema.is_coded
+        kept = (np.cumsum(is_number) - 1)[columns[is_number[columns]]]
+        return [Block(b.values[kept], b.deviations[kept], b.size) for b in self.blocks if len(kept)]
 
 
 def draw_sample(
@@ -105,53 +114,48 @@ def draw_sample(
 
     Its columns are those that are used, and the categories that are eligible.
     """
-    schema = schema_of(roles)
     wanted = np.empty(0, np.int64) if wanted is None else wanted
-    schema, pool, positions, is_partial = _pool(table, schema, seed, wanted)
-    numeric = np.flatnonzero(~schema.is_coded)
+    schema, pool, positions, is_partial = _pool(table, schema_of(roles), seed, wanted)
+    numeric, is_wanted = np.flatnonzero(~schema.is_coded), np.isin(positions, wanted)
+    numbers = pool[:, numeric] if schema.is_coded.any() else pool
     order, by_key, is_same, is_equal = _canonical_order(pool, schema.is_coded)
     shuffle = np.random.default_rng(seed).permutation(len(pool))
-    numbers = pool[:, numeric] if schema.is_coded.any() else pool
-    ordered = sorted_columns(
-        numbers if len(pool) <= SEARCH_ROWS else numbers[by_key[shuffle[:SEARCH_ROWS]]]
-    )
+    rows = by_key[shuffle]
+    ordered = sorted_columns(numbers if len(rows) <= SEARCH_ROWS else numbers[rows[:SEARCH_ROWS]])
     resolution = resolution_of_sorted(ordered)
-    copied, blocks = np.zeros(len(pool), bool), []
+
+    blocks: list[Block] = []
     if is_same.any():
-        copied, blocks = find_copies(numbers[by_key], is_same, is_equal, resolution)
-    kept = by_key[shuffle[~copied[shuffle]]]
-    repeats = Repeats(len(pool) - len(kept), block_sizes=tuple(block.size for block in blocks))
-    is_wanted = np.isin(positions, wanted)
+        is_copy, blocks = find_copies(numbers[by_key], is_same, is_equal, resolution)
+        rows = rows[~is_copy[shuffle]]
+    repeats = Repeats(len(pool) - len(rows), block_sizes=tuple(block.size for block in blocks))
     if people := next((role.name for role in roles if role.names_people), None):
-        owners = owners_of(table.take(positions), people)[kept]
-        is_first = (owners < 0) | is_wanted[kept]
-        is_first[np.unique(owners, return_index=True)[1]] = True
-        repeats = replace(repeats, of_people=len(kept) - int(is_first.sum()), people_column=people)
-        kept = kept[is_first]
-    chosen = kept[(np.arange(len(kept)) < SEARCH_ROWS) | is_wanted[kept]]
-    is_partial |= len(chosen) < len(kept)
-    X = numbers[chosen]
-    is_free = np.ones(len(X), bool)
-    for block in blocks:
-        is_free &= ~block.holds(X)
+        is_spare = (
+            find_later_rows(owners_of(table.take(positions), people)[rows]) & ~is_wanted[rows]
+        )
+        repeats = replace(repeats, of_people=int(is_spare.sum()), people_column=people)
+        rows = rows[~is_spare]
+    is_partial |= len(rows) > SEARCH_ROWS
+    rows = rows[(np.arange(len(rows)) < SEARCH_ROWS) | is_wanted[rows]]
+    X = numbers[rows]
     if 2 * len(numeric) >= len(order) and not people:
-        is_near = np.zeros(len(X), bool)
-        is_near[is_free] = find_near_copies(X[is_free] if blocks else X, resolution.steps)
-        if (is_near := is_near & ~is_wanted[chosen]).any():
-            repeats = replace(repeats, near_copies=int(is_near.sum()))
-            chosen, X, is_free = chosen[~is_near], X[~is_near], is_free[~is_near]
-    if len(chosen) < FEWEST_ROWS:
-        raise InputError(f"Too few rows: {len(chosen)} are distinct, and {FEWEST_ROWS} are needed.")
+        is_spare = find_near_copies(X, resolution.steps, blocks) & ~is_wanted[rows]
+        if is_spare.any():
+            repeats = replace(repeats, near_copies=int(is_spare.sum()))
+            rows, X = rows[~is_spare], X[~is_spare]
+    if len(rows) < FEWEST_ROWS:
+        raise InputError(f"Too few rows: {len(rows)} are distinct, and {FEWEST_ROWS} are needed.")
+
     heaps: list[Heap] = []
     if len(numeric) <= _MOST_HEAPED_COLUMNS and resolution.steps.any():
-        if blocks or len(X) != len(pool):
-            ordered = sorted_columns(X[is_free])
-        heaps = find_heaps(X[is_free], ordered, resolution.steps)
-        heaps = [heap._replace(column=int(numeric[heap.column])) for heap in heaps]
+        free = X[outside_blocks(X, blocks)]
+        ordered = ordered if len(free) == len(pool) <= SEARCH_ROWS else sorted_columns(free)
+        found = find_heaps(free, ordered, resolution.steps)
+        heaps = [heap._replace(column=int(numeric[heap.column])) for heap in found]
     return SearchSample(
         schema=_with_steps_and_limits(schema, resolution.steps, heaps),
-        positions=positions[chosen],
-        observed=pool[chosen] if schema.is_coded.any() else X,
+        positions=positions[rows],
+        observed=pool[rows] if schema.is_coded.any() else X,
         order=order,
         heaps=heaps,
         blocks=blocks,

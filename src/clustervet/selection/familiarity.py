@@ -1,15 +1,15 @@
 """Whether new rows look like the ones that a model was fitted to: one by one, and as a batch."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from clustervet.phrasing import counted, figure, listed, percent
+from clustervet.prepare.cleaning import clean, unseen_levels, wild_cells
 from clustervet.rows.base import usable_rows
 from clustervet.selection.model import Model
+from clustervet.tables.schema import Schema
 
 # A batch has drifted when a share of its rows has moved by more than chance allows, at this level
 # over all the comparisons, and by enough to matter.
@@ -17,29 +17,30 @@ _FALSE_ALARMS = 0.001
 _SMALLEST_SHIFT = 0.1
 _SMALLEST_RISE_IN_UNFAMILIAR = 0.02
 _LEVELS = np.linspace(0.1, 0.9, 9)
-_MEDIAN = 4  # its place among the levels
 
 
 class DriftWarning(UserWarning):
     """A batch of new rows differs from the rows that the model was fitted to."""
 
 
+class Change(NamedTuple):
+    """A share of the rows, among the fitted ones and in the batch."""
+
+    which: int  # of the column; or of the group, with -1 for noise
+    before: float
+    now: float
+
+
 @dataclass(frozen=True)
-class Drift:
-    """How a batch differs from the fitted rows. It is false when it doesn't."""
+class Changes:
+    """How a batch differs from the fitted rows, the largest change of each kind first."""
 
-    findings: list[str]
-
-    def __bool__(self) -> bool:
-        return bool(self.findings)
-
-    @property
-    def summary(self) -> str:
-        relation = "have drifted from" if self else "look like"
-        return f"These rows {relation} the ones that the model was fitted to."
-
-    def __str__(self) -> str:
-        return " ".join([self.summary, *self.findings])
+    unfamiliar: Change | None = None
+    moved: tuple[int, ...] = ()  # columns
+    # Of the first of those that holds numbers: its index, and its deciles before and now.
+    deciles: tuple[int, np.ndarray, np.ndarray] | None = None
+    emptier: tuple[Change, ...] = ()
+    resized: tuple[Change, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,11 @@ class Limits:
         reach = highest - lowest
         return cls(float(sparsest - 2 * fall), lowest - reach, highest + reach)
 
-    def exclude(self, values: np.ndarray, log_density: np.ndarray) -> np.ndarray:
-        outside = ((values < self.lowest) | (values > self.highest)).any(axis=1)
-        return outside | ~(log_density >= self.log_density) | ~usable_rows(values)
+    def exclude(self, schema: Schema, values: np.ndarray, log_density: np.ndarray) -> np.ndarray:
+        cleaned = clean(schema, values)
+        outside = (cleaned < self.lowest) | (cleaned > self.highest) | wild_cells(schema, values)
+        is_odd = outside.any(axis=1) | unseen_levels(schema, values)
+        return is_odd | ~(log_density >= self.log_density) | ~usable_rows(cleaned)
 
 
 @dataclass(frozen=True)
@@ -87,42 +90,65 @@ class Familiarity:
     @classmethod
     def learn(cls, model: Model, values: np.ndarray) -> "Familiarity":
         """From a sample of the fitted rows, shape (rows, columns)."""
+        schema = model.schema
         values = values[usable_rows(values)]
         log_density, labels = model.log_density(values), model.assign(values)[0]
-        limits = Limits.around(values, log_density, labels)
-        cells = np.count_nonzero(~np.isnan(values), axis=0)
+        cleaned, compared = clean(schema, values), _comparable(schema, values)
+        is_usable = usable_rows(cleaned)
+        limits = Limits.around(cleaned[is_usable], log_density[is_usable], labels[is_usable])
+        cells = np.count_nonzero(~np.isnan(compared), axis=0)
         places = (_LEVELS[:, None] * np.maximum(cells - 1, 0)).round().astype(int)
-        deciles = np.take_along_axis(np.sort(values, axis=0), places, axis=0)
+        deciles = np.take_along_axis(np.sort(compared, axis=0), places, axis=0)
+        for j in np.flatnonzero(schema.is_coded):  # true deciles would all be the commonest level
+            deciles[:, j] = np.floor(_LEVELS * (schema.columns[j].n_levels - 1))
         return cls(
             limits,
             len(values),
-            float(limits.exclude(values, log_density).mean()),
+            float(limits.exclude(schema, values, log_density).mean()),
             _group_shares(labels, model.k),
             cells,
             deciles,
-            _shares_below(values, deciles),
+            _shares_below(compared, deciles),
         )
 
     def unfamiliar(self, model: Model, values: np.ndarray) -> np.ndarray:
         """For each row, whether the fitted rows hold next to nothing like it."""
-        return self.limits.exclude(values, model.log_density(values))
+        return self.limits.exclude(model.schema, values, model.log_density(values))
 
-    def drift(
-        self, model: Model, values: np.ndarray, columns: Sequence[str], groups: Sequence[str]
-    ) -> Drift:
+    def changes(self, model: Model, values: np.ndarray) -> Changes:
         """Compare a sample of a batch with the fitted rows."""
         values = values[usable_rows(values)]
         if not len(values):
-            return Drift([])
-        comparisons = self.deciles.size + len(columns) + len(self.group_shares) + 1
+            return Changes()
+        comparisons = self.deciles.size + len(self.cells) + len(self.group_shares) + 1
         bar = -NormalDist().inv_cdf(_FALSE_ALARMS / (2 * comparisons))
-        findings = [
-            self._more_unfamiliar(model, values, bar),
-            self._moved_columns(values, columns, bar),
-            self._emptier_columns(values, columns, bar),
-            self._resized_groups(model, values, groups, bar),
-        ]
-        return Drift([finding for finding in findings if finding])
+
+        def shift(before: Any, now: Any) -> np.ndarray:
+            return _sure_shift(before, self.rows, now, len(values), bar)
+
+        odd = Change(0, self.unfamiliar_share, float(self.unfamiliar(model, values).mean()))
+        compared = _comparable(model.schema, values)
+        cells = np.count_nonzero(~np.isnan(compared), axis=0)
+        below = _shares_below(compared, self.deciles)
+        shifts = np.abs(_sure_shift(self.shares_below, self.cells, below, cells, bar))
+        moved = _largest_first(shifts.max(axis=0))
+        deciles = (
+            (j, self.deciles[:, j], np.nanquantile(compared[:, j], _LEVELS))
+            for j in moved
+            if not model.schema.is_coded[j]
+        )
+        was_empty, is_empty = 1 - self.cells / self.rows, 1 - cells / len(values)
+        was, now = self.group_shares, _group_shares(model.assign(values)[0], model.k)
+        return Changes(
+            odd if shift(odd.before, odd.now) >= _SMALLEST_RISE_IN_UNFAMILIAR else None,
+            tuple(moved),
+            next(deciles, None),
+            tuple(
+                Change(j, was_empty[j], is_empty[j])
+                for j in _largest_first(shift(was_empty, is_empty))
+            ),
+            tuple(Change(g - 1, was[g], now[g]) for g in _largest_first(np.abs(shift(was, now)))),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -159,53 +185,10 @@ class Familiarity:
             array(saved["shares_below"], len(_LEVELS), n_columns),
         )
 
-    def _more_unfamiliar(self, model: Model, values: np.ndarray, bar: float) -> str | None:
-        before, now = self.unfamiliar_share, self.unfamiliar(model, values).mean()
-        shift = _sure_shift(before, self.rows, now, len(values), bar)
-        if shift < _SMALLEST_RISE_IN_UNFAMILIAR:
-            return None
-        return f"{percent(now)} of them are unfamiliar, against {percent(before)} then."
 
-    def _moved_columns(self, values: np.ndarray, columns: Sequence[str], bar: float) -> str | None:
-        cells = np.count_nonzero(~np.isnan(values), axis=0)
-        now = _shares_below(values, self.deciles)
-        shifts = np.abs(_sure_shift(self.shares_below, self.cells, now, cells, bar)).max(axis=0)
-        moved = _largest_first(shifts)
-        if not moved:
-            return None
-        deciles = self.deciles[:, moved[0]]
-        spread = deciles[-1] - deciles[0]
-        current = np.nanquantile(values[:, moved[0]], _LEVELS)
-        was, is_now = (
-            f"{figure(d[_MEDIAN], spread)} (mostly {figure(d[0], spread)} to "
-            f"{figure(d[-1], spread)})"
-            for d in (deciles, current)
-        )
-        return (
-            f"{counted(len(moved), 'column')} moved: {listed([columns[i] for i in moved])}. "
-            f"The median of {columns[moved[0]]} was {was} and is now {is_now}."
-        )
-
-    def _emptier_columns(
-        self, values: np.ndarray, columns: Sequence[str], bar: float
-    ) -> str | None:
-        before, now = 1 - self.cells / self.rows, np.isnan(values).mean(axis=0)
-        emptier = _largest_first(_sure_shift(before, self.rows, now, len(values), bar))
-        if not emptier:
-            return None
-        changes = [f"{columns[i]} ({percent(before[i])} to {percent(now[i])})" for i in emptier]
-        return f"More cells are missing in {listed(changes, 3)}."
-
-    def _resized_groups(
-        self, model: Model, values: np.ndarray, groups: Sequence[str], bar: float
-    ) -> str | None:
-        before, now = self.group_shares, _group_shares(model.assign(values)[0], model.k)
-        resized = _largest_first(np.abs(_sure_shift(before, self.rows, now, len(values), bar)))
-        if not resized:
-            return None
-        names = ["noise", *(f"group {name}" for name in groups)]
-        changes = [f"{names[i]} from {percent(before[i])} to {percent(now[i])}" for i in resized]
-        return f"Shares changed: {listed(changes, 4)}."
+def _comparable(schema: Schema, values: np.ndarray) -> np.ndarray:
+    """Clean cells, with the wild ones put back: a batch in other units has moved, not emptied."""
+    return np.where(wild_cells(schema, values), values, clean(schema, values))
 
 
 def _group_shares(labels: np.ndarray, k: int) -> np.ndarray:

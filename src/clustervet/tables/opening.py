@@ -85,7 +85,7 @@ def _marks(decimal: str | None, schema: Schema | None) -> Marks:
 
 
 def _open(data: Any, options: ReadOptions, marks: Marks) -> Table:
-    if hasattr(data, "read"):
+    if callable(getattr(data, "read", None)):  # a frame may have a column of that name
         return _open_stream(data, "the stream", options, marks)
     if isinstance(data, str) and data == "-":
         return _open_stream(sys.stdin, "standard input", options, marks)

@@ -1,16 +1,22 @@
 """Which columns to cluster on, and why each of the others is set aside."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 
 from clustervet.errors import InputError
-from clustervet.tables.inference.categories import category_schema, is_category
-from clustervet.tables.inference.hints import hint_of, suggests_amount
-from clustervet.tables.inference.measuring import NumberColumns, measure, standardised
-from clustervet.tables.inference.numbers import MOST_RATING, meaning
+from clustervet.tables.inference.columns import (
+    USED_KINDS,
+    ColumnRole,
+    as_category,
+    describe_columns,
+    with_type,
+)
+from clustervet.tables.inference.hints import suggests_amount
+from clustervet.tables.inference.measuring import NumberColumns, standardised
+from clustervet.tables.inference.numbers import MOST_RATING
 from clustervet.tables.inference.people import (
     are_people,
     may_be_people,
@@ -24,31 +30,12 @@ from clustervet.tables.schema import ColumnSchema, ColumnType, Schema
 from clustervet.tables.table import Table
 from clustervet.tables.text.census import quoted
 
+__all__ = ["ColumnRole", "choose_columns", "find_all", "owners_of", "schema_of", "type_columns"]
+
 FEWEST_ROWS = 5
 SAMPLE_ROWS = 100_000
 SAMPLE_CELLS = 4_000_000
-_LEAST_FILLED_SHARE = 0.1
-_USED_KINDS = ("measurement", "rating", "count")
 _LISTED = 4
-
-
-@dataclass(frozen=True)
-class ColumnRole:
-    """What became of one column.
-
-    `kind` is "measurement", "rating" or "count", which are used unless the user says otherwise,
-    or "category", "identifier", "date", "text", "constant", "empty", "sparse" or "redundant".
-    """
-
-    name: str
-    used: bool
-    reason: str
-    kind: str
-    levels: int = 0  # distinct values among the sampled rows
-    is_obvious: bool = True  # whether `kind` says enough, where there is no room for `reason`
-    is_eligible: bool = False  # a category that is used if categories carry the groups
-    names_people: bool = False  # rows that share its value are alike, and count once
-    schema: ColumnSchema | None = None  # how to read it, if it could be used
 
 
 def choose_columns(table: Table, columns: Any = None, exclude: Any = None) -> list[ColumnRole]:
@@ -60,9 +47,16 @@ def choose_columns(table: Table, columns: Any = None, exclude: Any = None) -> li
             f"Too few rows: {table.name} has {table.n_rows}, and at least {FEWEST_ROWS} are needed."
         )
     wanted = (set(table.names) if asked is None else asked) - excluded
-    roles, sample, numbers = _each_alone(table, wanted if asked else set())
-    _set_aside_lone_codes(roles, sample, numbers)
-    _set_aside_people_numbers(roles, numbers)
+    sample = _sampled(table)
+    roles, numbers = describe_columns(sample, table.n_rows, wanted if asked else set())
+    # Where the source itself says which columns are the data, there is nothing to infer.
+    features = set(table.features or ())
+    is_given = asked is not None or bool(features & wanted)
+    if asked is None and is_given:
+        roles = [r if r.name in features else _set_aside(r, "an annotation") for r in roles]
+    elif not features:
+        _set_aside_lone_codes(roles, sample, numbers)
+        _set_aside_people_numbers(roles, numbers)
     roles = [_override(role, asked, excluded) for role in roles]
     # An infinite cell is at fault in a column that is used, or would be but for that cell.
     for index, cells in numbers.infinite.items():
@@ -72,11 +66,11 @@ def choose_columns(table: Table, columns: Any = None, exclude: Any = None) -> li
         roles[index] = replace(role, is_eligible=False)
     if not any(role.used or role.is_eligible for role in roles):
         raise _nothing_to_use(table, roles)
-    if asked is None:
+    if not is_given:
         _refuse_distances(table, sample, numbers)
         _set_aside_redundant(roles, numbers, table.named)
     _find_people(roles, sample, numbers)
-    _count_categories_once(roles, sample, numbers, may_drop=asked is None)
+    _count_categories_once(roles, sample, numbers, may_drop=not is_given)
     return roles
 
 
@@ -90,14 +84,15 @@ def type_columns(table: Table, columns: Any = None, types: Any = None) -> Schema
     forced = {table.find(name): kind for name, kind in (types or {}).items()}
     if unknown := set(forced.values()) - set(get_args(ColumnType)):
         raise InputError(f"{unknown.pop()!r} is no type: choose from {get_args(ColumnType)}.")
-    asked = find_all(table, columns)
+    asked = find_all(table, table.features if columns is None else columns)
     as_levels = {name for name, kind in forced.items() if kind in ("nominal", "ordinal")}
-    roles, sample, numbers = _each_alone(table, (asked | set(forced)) - as_levels)
+    sample = _sampled(table)
+    roles, numbers = describe_columns(sample, table.n_rows, (asked | set(forced)) - as_levels)
     chosen = []
     for index, role in enumerate(roles):
-        is_data = role.kind in (*_USED_KINDS, "category") or role.name in forced
+        is_data = role.kind in (*USED_KINDS, "category") or role.name in forced
         if role.name in asked if asked else is_data:
-            chosen.append(_typed(role, sample, index, numbers, forced.get(role.name)))
+            chosen.append(with_type(role, sample, index, numbers, forced.get(role.name)))
     if not chosen:
         raise _nothing_to_use(table, roles)
     return Schema(tuple(chosen))
@@ -120,118 +115,11 @@ def find_all(table: Table, names: Any) -> set[str]:
     if names is None:
         return set()
     many = isinstance(names, Iterable) and not isinstance(names, str)
-    return {table.find(name) for name in (names if many else [names])}
+    return {found for name in (names if many else [names]) for found in table.expand(name)}
 
 
-def _each_alone(table: Table, named: set[str]) -> tuple[list[ColumnRole], Table, NumberColumns]:
-    """Each column's role by its own cells in a sample. Those `named` must be of some use."""
-    sample = table.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(table.names)))
-    roles = {
-        index: _text_role(sample, index, table.names[index] in named)
-        for index, column in enumerate(table.columns)
-        if column.holds not in ("numbers", "codes")
-    }
-    forced = [index for index, role in roles.items() if role.name in named and not role.schema]
-    table.styles([table.names[index] for index in forced])  # refuses a column with no numbers
-    numbers = measure(sample, sorted({*range(len(table.names))} - roles.keys() | {*forced}))
-    roles |= {index: _number_role(sample, index, numbers, table.n_rows) for index in numbers.places}
-    return [roles[index] for index in range(len(table.names))], sample, numbers
-
-
-def _typed(
-    role: ColumnRole, sample: Table, index: int, numbers: NumberColumns, kind: ColumnType | None
-) -> ColumnSchema:
-    """A column's schema, with the type that the user gave it, if any."""
-    schema = role.schema
-    if schema and kind in (None, schema.type):
-        return schema
-    if kind in ("nominal", "ordinal"):
-        codes = schema.missing if schema else ()
-        counts = sample.levels(role.name)
-        return category_schema(role.name, counts, sample.columns[index].order, codes, kind)
-    if index not in numbers.places:
-        raise InputError(f"Column {quoted(role.name)} holds text, not numbers.")
-    schema = numbers.schema(index, role.name, sample.columns[index])
-    values = numbers.levels(index).values
-    if kind == "count" and (values != np.abs(np.rint(values))).any():
-        raise InputError(f"{quoted(role.name)} is no count: it has fractions or negative numbers.")
-    return replace(schema, type=kind or "measurement", levels=())
-
-
-def _number_role(sample: Table, index: int, numbers: NumberColumns, n_rows: int) -> ColumnRole:
-    name, column, place = sample.names[index], sample.columns[index], numbers.places[index]
-    n_levels, filled = int(numbers.n_levels[place]), int(numbers.filled[place])
-    if not filled:
-        kind, reason = "empty", "empty"
-    elif n_levels == 1:
-        kind, reason = "constant", f"constant: always {numbers.ordered[place, 0]:g}"
-    elif column.holds == "codes":
-        kind, reason = "category", "stored as a category"
-    elif filled < _LEAST_FILLED_SHARE * sample.n_rows:
-        kind, reason = "sparse", f"almost empty: {filled / sample.n_rows:.1%} of rows have a value"
-    elif numbers.is_plain[place]:
-        kind, reason = "measurement", "a measurement"
-    else:
-        hint = name if sample.named else None
-        kind, reason = meaning(numbers.levels(index), hint, n_rows, numbers.n_levels.max())
-    if column.remark:
-        reason = f"{column.remark}, and the rest count as missing"
-    role = ColumnRole(
-        name,
-        kind in _USED_KINDS,
-        reason,
-        "category" if kind == "calendar" else kind,
-        n_levels,
-        is_obvious=kind != "sparse" and not column.remark,
-        schema=numbers.schema(index, name, column),
-    )
-    return _as_category(role, sample, index) if kind == "category" else role
-
-
-def _text_role(sample: Table, index: int, is_asked: bool) -> ColumnRole:
-    name, column = sample.names[index], sample.columns[index]
-    if column.holds == "nothing":
-        return ColumnRole(name, False, "empty", "empty")
-    if column.holds == "dates":
-        return ColumnRole(name, False, "dates or times", "date")
-    counts = sample.levels(name)
-    n_levels, filled = len(counts), sum(counts.values())
-    repeats = 1 < n_levels <= filled / 1.5
-    if is_category(counts, sample.n_rows) or (is_asked and repeats and not column.remark):
-        role = ColumnRole(name, False, f"text: {n_levels} categories", "category", n_levels)
-        return _as_category(role, sample, index, counts)
-    if column.remark:
-        kind, reason = "text", f"text: {column.remark}"
-    elif n_levels == 1 and filled == sample.n_rows:
-        kind, reason = "constant", f"constant: always {quoted(next(iter(counts)), 30)}"
-    elif n_levels == sample.n_rows:
-        kind, reason = "identifier", "text, different in every row"
-    else:
-        kind, reason = "text", "text"
-    return ColumnRole(name, False, reason, kind, n_levels, not column.remark)
-
-
-def _as_category(
-    role: ColumnRole, sample: Table, index: int, counts: dict[str, int] | None = None
-) -> ColumnRole:
-    """`role` as a category. Labels and names of the rows stay out of the fit, as cross-tabs."""
-    counts = counts or sample.levels(role.name)
-    codes = role.schema.missing if role.schema else ()
-    schema = category_schema(
-        role.name, counts, sample.columns[index].order, (*codes, *sample.missing)
-    )
-    hint = hint_of(role.name)
-    is_label = hint == "label"
-    is_name = hint in ("person", "identifier", "postcode", "phone") and role.levels > 5
-    is_date = hint in ("date", "calendar")
-    return replace(
-        role,
-        used=False,
-        kind="category",
-        reason="labels of the rows, by its name" if is_label else role.reason,
-        is_eligible=schema.n_levels > 1 and not (is_label or is_name or is_date),
-        schema=replace(schema, missing=codes),
-    )
+def _sampled(table: Table) -> Table:
+    return table.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // len(table.names)))
 
 
 def _override(role: ColumnRole, asked: set[str] | None, excluded: set[str]) -> ColumnRole:
@@ -264,7 +152,7 @@ def _set_aside_lone_codes(roles: list[ColumnRole], sample: Table, numbers: Numbe
         is_run = numbers.levels(index).values.tolist() in ([1, 2, 3], [1, 2, 3, 4])
         if is_run and not suggests_amount(role.name):
             reason = f"codes 1 to {role.levels}, alone among measurements"
-            roles[index] = _as_category(replace(role, reason=reason), sample, index)
+            roles[index] = as_category(replace(role, reason=reason), sample, index)
 
 
 def _set_aside_people_numbers(roles: list[ColumnRole], numbers: NumberColumns) -> None:
@@ -292,7 +180,7 @@ def _find_people(roles: list[ColumnRole], sample: Table, numbers: NumberColumns)
         and not role.used
         and may_be_people(role.name, role.levels, sample.n_rows)
     ]
-    if not suspects:
+    if not suspects or sample.features:  # cells of one donor, say, are what is to be grouped
         return
     others = [role for index, role in enumerate(roles) if index not in suspects]
     if used := _numeric(roles):

@@ -8,7 +8,7 @@ from clustervet.tables.levels import level_key
 from clustervet.tables.schema import ColumnSchema, ColumnType
 
 PLAIN_LEVELS = 30
-_MOST_LEVELS = 1000  # before pooling
+MOST_LEVELS = 1000  # before pooling
 _MOST_KEPT = 60  # after it
 _RARE_SHARE = 0.001
 _LONGEST_LEVEL = 25  # letters, on average, where the levels are many or most cells are empty
@@ -17,7 +17,7 @@ _LONGEST_LEVEL = 25  # letters, on average, where the levels are many or most ce
 def is_category(counts: dict[str, int], n_rows: int) -> bool:
     """Whether text with these levels, commonest first, is a category and not names or prose."""
     sizes, filled = list(counts.values()), sum(counts.values())
-    if not 1 < len(sizes) <= min(_MOST_LEVELS, filled / 2) or 10 * filled < n_rows:
+    if not 1 < len(sizes) <= min(MOST_LEVELS, filled / 2) or 10 * filled < n_rows:
         return False
     if len(sizes) <= PLAIN_LEVELS and 2 * filled > n_rows:
         return True

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,10 @@ class NumberColumns:
         """A column as a measurement, a count or a rating."""
         place = self.places[index]
         lowest, highest = self.limits[place].tolist()
-        known = {"name": name, "decimal": column.decimal, "missing": self.codes.get(place, ())}
+        known: dict[str, Any] = {"name": name, "decimal": column.decimal}
+        known["missing"] = self.codes.get(place, ())
+        if column.bounds:
+            known |= {"floor": column.floor, "ceiling": column.ceiling}
         if self.n_levels[place] < 2:
             return ColumnSchema(**known)
         if self.is_plain[place] or not (levels := self.levels(index)).whole:

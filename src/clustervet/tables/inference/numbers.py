@@ -19,8 +19,9 @@ _SPREADSHEET_DAYS = (36_526, 49_310)  # the years 2000 to 2034
 _EPOCH_SECONDS = (0.946e9, 2.051e9)  # the same years
 _RECENT_YEARS = (1990, 2035)
 _YEARS = (1900, 2100)
+_Part = tuple[int, int]
 # For dates packed into digits: the divisor and modulus that give the year, month and day.
-_DATE_LAYOUTS = {
+_DATE_LAYOUTS: dict[int, list[tuple[_Part, _Part, _Part | None]]] = {
     6: [((100, 10**4), (1, 100), None), ((10**4, 100), (100, 100), (1, 100))],
     8: [
         ((10**4, 10**4), (100, 100), (1, 100)),
@@ -90,7 +91,9 @@ def _confirmed_hint(name: str, levels: Levels) -> tuple[str, str] | None:
     if hint in ("postcode", "phone"):
         fits = typical >= (1e3 if hint == "postcode" else 1e6) and values[-1] < 100 * typical
     else:
-        fits = is_few or levels.n_tails < 2 or (counts.max() == 1 and typical >= 1e4)
+        # Some people have many rows and some few, so their numbers may thin out at one end.
+        most_tails = hint == "person" or values[0] in (0, 1) or counts.max() == 1
+        fits = is_few or levels.n_tails <= most_tails or (counts.max() == 1 and typical >= 1e4)
     if not fits:
         return None
     return "category" if is_few else "identifier", "an identifier, by its name"
@@ -119,7 +122,7 @@ def _are_dates(levels: Levels) -> bool:
 
 
 def _spell_dates(values: np.ndarray, digits: int) -> bool:
-    def part(place: tuple[int, int] | None, low: int, high: int) -> bool:
+    def part(place: _Part | None, low: int, high: int) -> bool:
         numbers = values // place[0] % place[1] if place else np.array(low)
         return bool(low <= numbers.min() and numbers.max() <= high)
 

@@ -1,6 +1,7 @@
 """Cells that are no measurements: codes for a missing value, and wild values."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from clustervet.tables.inference.levels import Levels
 
@@ -11,7 +12,7 @@ _REPEATS = [digit * (10**digits // 9) for digit in (7, 8) for digits in range(2,
 _FRACTIONS = [round(10**left - 0.1**right, right) for left in range(1, 6) for right in (1, 2, 3)]
 _TYPE_ENDS = [2**bits - 1 for bits in (15, 16, 31, 32)]
 _POSITIVE = [*_NINES, *_REPEATS, *_FRACTIONS, *_TYPE_ENDS]
-_CODES = np.array([*_POSITIVE, *(-code for code in [*_POSITIVE, *range(1, 7), 2**15, 2**31])])
+_CODES = np.sort([*_POSITIVE, *(-code for code in [*_POSITIVE, *range(1, 7), 2**15, 2**31])])
 _FILL_VALUE = 1e19  # 1e20, 1e37 and the largest float: far beyond what anyone measures
 _MOST_CODES = 4  # at one end of a column
 _RATING_LEVELS = 12
@@ -22,14 +23,15 @@ _WILD_SHARE = 0.02
 _MOST_WILD = 200
 _WILD_RATIO = 8.0  # times as far from the median as the next cell, at the least
 # Logarithms of a Pareto tail's spacings are exponential, with the tail index as their mean.
-_TAIL_INDICES = 10
+_TAIL_INDICES = 11
+_LARGEST_SPACING = 3.0  # so that one jump, from a far group to the rest, makes no heavy tail
 _FEWEST_IN_GROUP = 4
 _ABSURD_RATIO = 1e4
 
 
 def may_hold_codes(lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
     """From the ends of many columns, which are worth a call of `missing_codes`."""
-    return _looks_like_code(np.array([lowest, highest])).any(axis=0)
+    return _looks_like_code(lowest) | _looks_like_code(highest)
 
 
 def missing_codes(levels: Levels) -> tuple[float, ...]:
@@ -50,8 +52,10 @@ def missing_codes(levels: Levels) -> tuple[float, ...]:
 
 def _looks_like_code(values: np.ndarray) -> np.ndarray:
     # The tolerance is for 999.9 in single precision.
-    near = np.abs(values[..., None] - _CODES) <= 1e-7 * np.abs(_CODES) * (_CODES % 1 != 0)
-    return near.any(axis=-1) | (np.abs(values) >= _FILL_VALUE)
+    rounded = np.where(values % 1 == 0, values, np.round(values.clip(-1e6, 1e6), 3))
+    places = _CODES.searchsorted(rounded).clip(max=len(_CODES) - 1)
+    is_near = np.abs(values - rounded) <= 1e-7 * np.abs(values)
+    return ((_CODES[places] == rounded) & is_near) | (np.abs(values) >= _FILL_VALUE)
 
 
 def _codes_at_top(levels: Levels, sign: int) -> int:
@@ -113,8 +117,8 @@ def wild_limits(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     least = np.take_along_axis(distances, np.maximum(positive - 1, 0), axis=1)
     logs = np.log(np.maximum(distances, np.maximum(least, 1e-300)))
     # Column k of these is for the case that the k farthest cells are wild.
-    sums = np.c_[np.zeros(d), logs.cumsum(axis=1)]
-    excess = sums[:, window:-1] - sums[:, : most + 1] - window * logs[:, window:]
+    spacings = sliding_window_view(logs[:, :-1] - logs[:, 1:], window, axis=1)
+    excess = np.minimum(spacings * np.arange(1, window + 1), _LARGEST_SPACING).sum(axis=2)
     tail_index = (excess + 1) / (np.clip(positive - 1 - np.arange(most + 1), 0, window) + 1)
     ratios = np.maximum(_TAIL_INDICES * tail_index, np.log(_WILD_RATIO))
     reaches = np.exp(np.minimum(logs[:, : most + 1] + ratios, 690))

@@ -122,7 +122,7 @@ def _is_smooth(x: np.ndarray, y: np.ndarray) -> bool:
     """A formula bends one way for long stretches. Two totals that both rise zigzag at random."""
     bends = np.diff(np.log(np.abs(np.diff(y) / np.diff(x))))
     turns = np.diff(np.sign(bends[np.abs(bends) > 0.02]))  # rounding explains slighter bends
-    return np.count_nonzero(turns) <= len(bends) / 5
+    return bool(np.count_nonzero(turns) <= len(bends) / 5)
 
 
 def _combinations(correlation: np.ndarray, rounding: np.ndarray) -> dict[int, list[int]]:

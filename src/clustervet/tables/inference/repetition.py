@@ -17,7 +17,8 @@ def find_repeated(codes: np.ndarray) -> dict[int, int]:
     counts = [np.bincount(column) for column in codes]
     sizes = np.array([np.count_nonzero(each) for each in counts])
     is_open = np.array([n - each.max() for each in counts]) >= min(_FEWEST_ROWS, n / 4)
-    found, by_row = {}, np.ascontiguousarray(codes.T)
+    found: dict[int, int] = {}
+    by_row = np.ascontiguousarray(codes.T)
     probes = np.linspace(0, n - 1, _SCREENED_PAIRS).astype(int)
     for source in np.argsort(-sizes, kind="stable").tolist():
         if source in found or sizes[source] > n / 4:
@@ -74,4 +75,4 @@ def _are_ranges(cells: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     starts = np.flatnonzero(np.diff(cells[order], prepend=0))
     lows = np.sort(np.fmin.reduceat(numbers[:, order], starts, axis=1))
     highs = np.sort(np.fmax.reduceat(numbers[:, order], starts, axis=1))
-    return ~(lows[:, 1:] <= highs[:, :-1]).any(axis=1)
+    return np.count_nonzero(lows[:, 1:] <= highs[:, :-1], axis=1) == 0

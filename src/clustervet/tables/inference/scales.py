@@ -5,15 +5,38 @@ from collections.abc import Sequence
 
 # Each word's place on an axis from -1 to 1. A scale may mix the words of one axis only.
 _AXES: list[dict[str, float]] = [
-    {"never": -1, "rarely": -0.6, "seldom": -0.6, "occasionally": -0.3, "sometimes": 0}
-    | {"often": 0.4, "frequently": 0.45, "regularly": 0.5, "usually": 0.7, "always": 1},
+    {
+        "never": -1.0,
+        "rarely": -0.6,
+        "seldom": -0.6,
+        "occasionally": -0.3,
+        "sometimes": 0.0,
+        "often": 0.4,
+        "frequently": 0.45,
+        "regularly": 0.5,
+        "usually": 0.7,
+        "always": 1.0,
+    },
     {"never": -1, "yearly": -0.6, "quarterly": -0.3, "monthly": 0, "weekly": 0.5, "daily": 1},
-    {"none": -1, "no": -1, "absent": -1, "low": -0.4, "mild": -0.4, "light": -0.4, "some": -0.1}
-    | {"medium": 0, "moderate": 0, "middle": 0, "mid": 0, "normal": 0, "average": 0}
-    | {"high": 0.4, "heavy": 0.4, "severe": 0.4, "extreme": 1},
+    {
+        **dict.fromkeys(("none", "no", "absent"), -1),
+        **dict.fromkeys(("low", "mild", "light"), -0.4),
+        **dict.fromkeys(("medium", "moderate", "middle", "mid", "normal", "average"), 0),
+        **dict.fromkeys(("high", "heavy", "severe"), 0.4),
+        "some": -0.1,
+        "extreme": 1.0,
+    },
     {"small": -0.5, "short": -0.5, "medium": 0, "large": 0.5, "big": 0.5, "long": 0.5},
-    {"terrible": -1, "poor": -0.4, "bad": -0.4, "fair": 0, "average": 0.05, "ok": 0.05}
-    | {"good": 0.4, "excellent": 1},
+    {
+        "terrible": -1.0,
+        "poor": -0.4,
+        "bad": -0.4,
+        "fair": 0.0,
+        "average": 0.05,
+        "ok": 0.05,
+        "good": 0.4,
+        "excellent": 1.0,
+    },
     {"worse": -0.5, "less": -0.5, "same": 0, "better": 0.5, "more": 0.5},
 ]
 _ADVERBS = {

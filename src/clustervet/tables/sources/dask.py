@@ -38,7 +38,9 @@ def dask_source(data: Any) -> Source:
     """A small collection is brought into memory. The chunks of a large one stay where they are."""
     import dask
 
-    source, is_derived = _array_source(data) if hasattr(data, "chunks") else _frame_source(data)
+    source, is_derived = (
+        _array_source(data) if hasattr(type(data), "chunks") else _frame_source(data)
+    )
     parts, width, client = source.parts, len(source.types), _current_client()
     is_spilt = is_derived and client is None
     if is_spilt:
