@@ -1,13 +1,19 @@
-"""Every Python example in the manual runs, and every link between its pages leads somewhere."""
+"""The manual's Python runs, as do its commands marked `<!-- run -->`, and its links all work."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
+from clustervet.cli import main
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+EXAMPLE = re.compile(
+    r"(?:(?<!<!-- not run -->\n)^```(python)|^<!-- run -->\n```sh)\n(.*?)^```",
+    re.MULTILINE | re.DOTALL,
+)
 
 
 def examples(page):
@@ -18,8 +24,13 @@ def examples(page):
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
-    for example in examples(page):
-        exec(compile(example, page.name, "exec"), namespace)
+    for is_python, example in examples(page):
+        if is_python:
+            exec(compile(example, page.name, "exec"), namespace)
+            continue
+        for line in example.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            assert (program, main(arguments)) == ("clustervet", 0), line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -318,7 +318,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours
         # Imports make a million objects and no garbage. Searching them for it, as they load and
         # again at exit, would take a fifth of a short run.
-        gc.set_threshold(_OBJECTS_A_COLLECTION)
+        gc.set_threshold(_OBJECTS_A_COLLECTION, 100)
         atexit.register(gc.freeze)
     try:
         with _termination_as_exit():

@@ -16,7 +16,7 @@ class AutoCluster(ClusterMixin, BaseEstimator):
 
     Parameters
     ----------
-    k, columns, exclude
+    k, columns, exclude, scale
         As for `select`.
     random_state
         The seed. It is fixed by default, so that a fit can be repeated.
@@ -27,16 +27,24 @@ class AutoCluster(ClusterMixin, BaseEstimator):
         Each row's group, or -1 for noise.
     n_clusters_ : int
     structure_ : {"separated", "overlapping", "none"}
+    confidence_ : {"high", "medium", "low"}
     selection_ : Selection
         The whole result, with its evidence, its alternatives and its report.
     """
 
     def __init__(
-        self, k: Any = None, *, columns: Any = None, exclude: Any = None, random_state: Any = 0
+        self,
+        k: Any = None,
+        *,
+        columns: Any = None,
+        exclude: Any = None,
+        scale: Any = "auto",
+        random_state: Any = 0,
     ) -> None:
         self.k = k
         self.columns = columns
         self.exclude = exclude
+        self.scale = scale
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -45,9 +53,12 @@ class AutoCluster(ClusterMixin, BaseEstimator):
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
         X = self._checked(X, reset=True)
-        found = select(X, columns=self.columns, exclude=self.exclude, k=self.k, seed=seed)
+        found = select(
+            X, columns=self.columns, exclude=self.exclude, k=self.k, scale=self.scale, seed=seed
+        )
         self.selection_, self.labels_ = found, found.labels
         self.n_clusters_, self.structure_ = found.k, found.structure
+        self.confidence_ = found.confidence
         self.n_features_in_ = len(found.table_columns)
         return self
 
