@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from clustervet.tables.opening import open_table
+from clustervet.tables.schema import ColumnSchema, Schema
 
 
 def opened(*cells):
@@ -43,6 +44,12 @@ def test_limits_follow_the_decimal_mark_in_a_file_that_starts_and_ends_with_them
 def test_ranges_are_categories(cells):
     column = opened(*cells * 5).columns[0]
     assert (column.holds, column.remark) == ("text", "")
+
+
+def test_new_rows_take_a_limit_without_a_number_from_the_model():
+    schema = Schema((ColumnSchema("lead", floor=0.5),))
+    assert opened("<LOD", "7").values(schema).tolist() == [[0.5], [7]]
+    assert opened("<LOD").values(schema).tolist() == [[0.5]]
 
 
 def test_ranges_may_be_the_names_of_columns():

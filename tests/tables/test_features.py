@@ -54,6 +54,15 @@ def test_a_column_of_vectors_becomes_columns_and_is_written_back_whole(form, tmp
     assert_array_equal(np.array(cells, float), VECTORS)
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("cell_type", [list, np.array])
+def test_long_vectors_do_not_hide_the_separator(separator, cell_type):
+    matrix = np.tile(VECTORS, 40)
+    frame = FRAME.assign(emb=[cell_type(row) for row in matrix.tolist()])
+    table = open_table(io.StringIO(frame.to_csv(sep=separator, index=False)))
+    assert_array_equal(table.values(table.features), matrix)
+
+
 def test_gaps_and_odd_lengths_among_vectors():
     cells = VECTORS.tolist()
     table = open_table(pd.DataFrame({"emb": [None, *cells, []]}))

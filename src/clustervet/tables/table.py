@@ -159,6 +159,10 @@ class Table:
             place, style = self._style(index)
             if wanted.decimal and not column.is_decimal_certain:
                 style = style._replace(decimal=wanted.decimal)
+            if column.has_bounds and wanted.floor is not None:
+                style = style._replace(lowest=wanted.floor)
+            if column.has_bounds and wanted.ceiling is not None:
+                style = style._replace(highest=wanted.ceiling)
             styles.append((place, style))
             columns.append(wanted if wanted.name == name else replace(wanted, name=name))
         return Reader(styles, columns, self.missing, self.taken_from, self.blank_rows)

@@ -1,5 +1,6 @@
 """Columns of any origin as Arrow arrays, of types that every Arrow function takes."""
 
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -29,6 +30,8 @@ def object_cells(cells: list[Any]) -> pa.Array:
     cells = [None if cell is pd.NA or cell is pd.NaT else cell for cell in cells]
     if all(cell is None or isinstance(cell, np.ndarray | list) for cell in cells):
         cells = [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in cells]
+        with suppress(pa.ArrowException, TypeError, OverflowError):  # vectors of several dtypes
+            return pa.array(cells)
     numbers = [float(cell) if _is_float(cell) else None for cell in cells]
     pairs = zip(cells, numbers, strict=True)
     text = text_array([None if number != number else cell for cell, number in pairs])

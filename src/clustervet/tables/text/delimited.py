@@ -23,6 +23,7 @@ from clustervet.tables.text.scanning import ScannedPart, scan
 from clustervet.tables.text.spelling import kind_of
 from clustervet.tables.text.text_file import TextFile, wrong_encoding
 from clustervet.tables.text.trimming import drop_blank_rows, find_end
+from clustervet.tables.text.vectors import VECTOR
 
 PART_BYTES = 2**22  # also the limit on the length of a row
 _HEAD_BYTES = 2**20
@@ -211,6 +212,7 @@ def _head_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[
 
 def _find_separator(lines: list[str]) -> str:
     """The separator that gives the rows a header, and then sets most digits free as numbers."""
+    lines = io.StringIO(VECTOR.sub("0", "".join(lines)), newline="").readlines()
     lines = [line[: limits.MOST_CELL_BYTES] for line in lines if line.strip()]
     merits: dict[str, tuple[bool, int]] = {}
     for separator in _SEPARATORS + " ":

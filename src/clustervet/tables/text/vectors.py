@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustervet.errors import InputError
+from clustervet.tables.text.cells import as_text
 
 _TRIAL_CELLS = 64
-_BRACKETED = re.compile(r"\s*\[[-+.,\s\deEna]*\]\s*")
+VECTOR = re.compile(r"\[[-+.,\s\deEna]*(?:\]|\Z)")  # the end of the text may cut one short
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -27,7 +28,7 @@ def vector_length(cells: pa.Array) -> int:
     if not len(cells):
         return 0
     if not is_list(cells.type):
-        if not _BRACKETED.fullmatch(str(cells[0].as_py())):
+        if not VECTOR.fullmatch(str(cells[0].as_py()).strip()):
             return 0
         cells = _split(cells)
     lengths = Counter(filter(None, pc.list_value_length(cells).to_pylist()))
@@ -50,6 +51,11 @@ def as_matrix(cells: pa.Array, length: int) -> np.ndarray:
         try:
             entries = entries.cast(pa.float64(), safe=False)
         except pa.ArrowInvalid as error:
+            if pc.any(pc.equal(entries, "...")).as_py():
+                raise InputError(
+                    "The vectors were cut short with '...' when they were saved as text. "
+                    "Save them as lists, or as Parquet."
+                ) from error
             raise InputError(f"An entry of a vector is not a number: {error}") from error
     values = entries.to_numpy(zero_copy_only=False).reshape(-1, length)
     if filled.all():
@@ -66,7 +72,7 @@ def as_vectors(matrix: np.ndarray) -> pa.Array:
 
 def _split(cells: pa.Array) -> pa.Array:
     """Lists of strings. Python and JSON put commas between entries, and NumPy only spaces."""
-    cells = pc.ascii_trim_whitespace(cells.cast(pa.string()))
+    cells = pc.ascii_trim_whitespace(as_text(cells))
     inner = pc.ascii_trim(pc.replace_substring(cells, ",", " "), "[] \r\n")
     filled = pc.and_(pc.starts_with(cells, "["), pc.not_equal(inner, ""))
     return pc.ascii_split_whitespace(pc.if_else(filled, inner, None))
