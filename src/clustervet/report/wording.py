@@ -86,10 +86,17 @@ class Measure(NamedTuple):
         name = self.outcome.column
         return f"mean {name}" if self.level is None else f"{name} = {self.level}"
 
-    def figures(self, label: int) -> list[str]:
-        """The estimate and the two ends of its interval."""
-        result = self.outcome.result
-        return [self._shown(part, label) for part in (result.estimates, result.low, result.high)]
+    def estimate(self, label: int) -> str:
+        return self._shown(self.outcome.result.estimates, label)
+
+    def interval(self, label: int) -> str:
+        low, high = self.outcome.result.low, self.outcome.result.high
+        if not math.isfinite(low[label, self.place]):
+            return "too few rows"
+        return f"{self._shown(low, label).removesuffix('%')} to {self._shown(high, label)}"
+
+    def text(self, label: int) -> str:
+        return f"{self.estimate(label)} ({self.interval(label)})"
 
     def observed(self, label: int) -> str:
         return self._shown(self.outcome.observed, label)
@@ -100,13 +107,8 @@ class Measure(NamedTuple):
         widths = (result.high - result.low)[:, self.place]
         width = float(np.median(widths[np.isfinite(widths)])) if np.isfinite(widths).any() else 0
         if self.level is None or math.isnan(value):
-            return figure(value, 2 * width)
+            return figure(value, 2 * width * (width > 1e-9 * abs(value)))
         return f"{value:.{0 if width > 0.02 else 1 if width > 0.002 else 2}%}"
-
-    def text(self, label: int) -> str:
-        estimate, low, high = self.figures(label)
-        is_bounded = math.isfinite(self.outcome.result.low[label, self.place])
-        return f"{estimate} ({low.removesuffix('%')} to {high})" if is_bounded else estimate
 
 
 def measures(summary: Summary) -> list[Measure]:
