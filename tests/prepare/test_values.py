@@ -65,6 +65,14 @@ def test_codes_for_missing_cells(rng, make):
     assert (np.isnan(sample.observed[:, -1]) == (sample.positions >= N)).all()
 
 
+@pytest.mark.parametrize("code", [0, -5555, 500])
+def test_any_far_value_that_is_strewn_over_several_columns_is_a_code(rng, code):
+    X = np.where(rng.random((N, 3)) < 0.04, code, cloud(rng))
+    assert [column.missing for column in sample_of(X).schema.columns] == [(code,)] * 3
+    X = np.where(rng.random((N, 1)) < 0.06, [code, code, np.nan], np.nan)
+    assert not np.isnan(sample_of(np.where(np.isnan(X), cloud(rng), X)).observed).any()
+
+
 @cases(
     far_group=lambda r: np.r_[r.normal(20, 3, N), r.normal(98, 1, 60)].round(),
     narrow_far_group=lambda r: np.r_[r.normal(20, 5, N).round(), r.choice([97, 98, 99], 60)],

@@ -8,7 +8,12 @@ import numpy as np
 
 from clustervet.tables.inference.levels import Levels
 from clustervet.tables.inference.numbers import EARLIEST_DATE, MOST_RATING
-from clustervet.tables.inference.outliers import may_hold_codes, missing_codes, wild_limits
+from clustervet.tables.inference.outliers import (
+    may_hold_codes,
+    missing_codes,
+    shared_codes,
+    wild_limits,
+)
 from clustervet.tables.schema import ColumnSchema
 from clustervet.tables.table import Table
 from clustervet.tables.text.census import Column
@@ -101,8 +106,13 @@ def measure(sample: Table, indices: list[int]) -> NumberColumns:
                 blank(place, (cells[place] < limits[place, 0]) | (cells[place] > limits[place, 1]))
             if not len(pending):
                 break
+        for place, code in shared_codes(cells, ordered, _filled(ordered)):
+            if not sample.columns[indices[place]].bounds:
+                codes[place] = (*codes.get(place, ()), code)
+                blank(place, cells[place] == code)
+                limits[place] = np.ravel(wild_limits(ordered[[place]]))
         gaps = np.diff(ordered)
-    filled = sample.n_rows - np.count_nonzero(np.isnan(ordered), axis=1)
+    filled = _filled(ordered)
     n_levels = np.count_nonzero(gaps > 0, axis=1) + (filled > 0)
     gaps[gaps == 0] = np.nan
     probes = ordered[:, :: max(1, sample.n_rows // _PROBED_CELLS)]
@@ -119,6 +129,10 @@ def measure(sample: Table, indices: list[int]) -> NumberColumns:
         codes=codes,
         infinite=infinite,
     )
+
+
+def _filled(ordered: np.ndarray) -> np.ndarray:
+    return ordered.shape[1] - np.count_nonzero(np.isnan(ordered), axis=1)
 
 
 def standardised(X: np.ndarray) -> np.ndarray:

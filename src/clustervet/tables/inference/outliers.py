@@ -14,6 +14,8 @@ _TYPE_ENDS = [2**bits - 1 for bits in (15, 16, 31, 32)]
 _POSITIVE = [*_NINES, *_REPEATS, *_FRACTIONS, *_TYPE_ENDS]
 _CODES = np.sort([*_POSITIVE, *(-code for code in [*_POSITIVE, *range(1, 7), 2**15, 2**31])])
 _FILL_VALUE = 1e19  # 1e20, 1e37 and the largest float: far beyond what anyone measures
+_CODE_SHARE = 0.25  # of a column, at most, for a code that does not look like one
+_ZERO_SHARE = 0.1
 _MOST_CODES = 4  # at one end of a column
 _RATING_LEVELS = 12
 _EDGE_LEVELS = 5
@@ -48,6 +50,36 @@ def missing_codes(levels: Levels) -> tuple[float, ...]:
             kept = ~np.isin(values, codes)
             values, counts = values[kept], counts[kept]
     return tuple(sorted(codes))
+
+
+def shared_codes(
+    cells: np.ndarray, ordered: np.ndarray, filled: np.ndarray
+) -> list[tuple[int, float]]:
+    """Each (column, value) where any one value lies far out in several columns, on different rows.
+
+    No group looks like that. Zero must be rare too, since it may mean that nothing was bought.
+    """
+    columns, found = np.arange(len(cells)), []
+    last = np.maximum(filled - 1, 0)
+    lowest, highest = ordered[:, 0], ordered[columns, last]
+    for ends, others, is_top in (lowest, highest, False), (highest, lowest, True):
+        depth = (np.where(ends == 0, _ZERO_SHARE, _CODE_SHARE) * last).astype(int)
+        inner = ordered[columns, last - depth if is_top else depth]
+        is_far = (np.abs(inner - ends) > np.abs(others - inner)) & (
+            ends > 0 if is_top else ends <= 0
+        )
+        for value, count in zip(*np.unique(ends[is_far], return_counts=True), strict=True):
+            suspects = np.flatnonzero(is_far & (ends == value)).tolist() if count > 1 else []
+            holders = [j for j in suspects if _is_far_end(Levels.of_sorted(ordered[j]), is_top)]
+            marks = cells[holders] == value
+            if len(holders) > 1 and marks.all(axis=0).sum() < marks.any(axis=0).sum() / 2:
+                found += [(j, float(value)) for j in holders]
+    return found
+
+
+def _is_far_end(levels: Levels, is_top: bool) -> bool:
+    values = levels.values[::-1] if is_top else levels.values
+    return len(values) > 3 and abs(values[1] - values[0]) > abs(values[-1] - values[1])
 
 
 def _looks_like_code(values: np.ndarray) -> np.ndarray:
