@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clustervet.tables.text.cells import mixed_cells, text_array
+from clustervet.tables.text.vectors import as_vectors
 
 _UNNAMED_INDEX = "__index_level_"
 
@@ -17,10 +18,19 @@ def column_cells(column: Any) -> pa.Array:
     """One column of an array or of a pandas frame."""
     if hasattr(column, "sparse"):
         column = column.sparse.to_dense()
+    if column.dtype == object and _are_alike_vectors(column):  # Arrow would copy them thrice
+        return as_vectors(np.array(column.tolist()))
     try:
         return regular(pa.array(column, from_pandas=True))
     except (pa.ArrowException, TypeError, OverflowError):
         return object_cells(column.tolist())
+
+
+def _are_alike_vectors(cells: Any) -> bool:
+    first = next(iter(cells), None)
+    if not isinstance(first, np.ndarray) or first.ndim != 1 or first.dtype not in ("f4", "f8"):
+        return False
+    return len(first) > 1 and all(getattr(cell, "shape", None) == first.shape for cell in cells)
 
 
 def object_cells(cells: list[Any]) -> pa.Array:
