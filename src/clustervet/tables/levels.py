@@ -42,10 +42,10 @@ def as_labels(cells: pa.Array) -> np.ndarray:
     """Cells as trimmed str objects, with "" for each that is missing."""
     texts, indices = distinct_texts(cells)
     spellings, shapes = spell(tidy(texts))
-    # "None" is a fair name for a category, though in a column of numbers it is a gap.
-    gaps = [s.form.kind == "marker" and s.form.label.lower() != "none" for s in spellings]
+    # "None" is a fair name for a category, though in a column of numbers it is missing.
+    missing = [s.form.kind == "marker" and s.form.label.lower() != "none" for s in spellings]
     trimmed = np.array([text.strip() for text in texts.to_pylist()], object)
-    return np.where(np.array(gaps, bool)[shapes], "", trimmed)[indices]
+    return np.where(np.array(missing, bool)[shapes], "", trimmed)[indices]
 
 
 def is_ordered(kind: pa.DataType) -> bool:

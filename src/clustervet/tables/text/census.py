@@ -169,7 +169,7 @@ def settle_columns(
         columns[name] = columns[name]._replace(
             style=style, decimal=mark or shown, is_decimal_certain=certain
         )
-        notes += _stray_note(name, census, columns[name].style.unit)
+        notes += _unread_note(name, census, columns[name].style.unit)
     return columns, _marker_notes(numeric) + notes
 
 
@@ -240,13 +240,13 @@ def _weigh_doubt(
     return mark
 
 
-def _stray_note(name: str, census: Census, unit: str) -> list[str]:
-    strays = census.forms("text", "date")
-    strays += [form for form in census.forms("number", "bound") if form.label not in ("", unit)]
-    if not strays:
+def _unread_note(name: str, census: Census, unit: str) -> list[str]:
+    unread = census.forms("text", "date")
+    unread += [form for form in census.forms("number", "bound") if form.label not in ("", unit)]
+    if not unread:
         return []
-    places = [f"{quoted(cell)} in row {row + 1:,}" for row, cell in census.first(strays)]
-    count = census.total(strays)
+    places = [f"{quoted(cell)} in row {row + 1:,}" for row, cell in census.first(unread)]
+    count = census.total(unread)
     where = ": " + listed(places + ["others"] * (count > len(places)))
     return [_missing_note(count, f"of {quoted(name)} with no number", where)]
 

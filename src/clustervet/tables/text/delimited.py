@@ -214,23 +214,23 @@ def _find_separator(lines: list[str]) -> str:
     """The separator that gives the rows a header, and then sets most digits free as numbers."""
     lines = io.StringIO(VECTOR.sub("0", "".join(lines)), newline="").readlines()
     lines = [line[: limits.MOST_CELL_BYTES] for line in lines if line.strip()]
-    merits: dict[str, tuple[bool, int]] = {}
+    scores: dict[str, tuple[bool, int]] = {}
     for separator in _SEPARATORS + " ":
         if 4 * sum(separator in line for line in lines) < len(lines):
             continue
         rows = _head_rows(lines, separator)[0]
         body = rows[len(rows) // 2 :][:_SNIFFED_ROWS]
         width = _usual_width(body)
-        if width < 2 or (separator == " " and merits):
+        if width < 2 or (separator == " " and scores):
             continue
         if separator in ", " and width == 2 and _is_one_column(rows, separator):
             continue
         numbers = [cell for row in body for cell in row[:200] if kind_of(cell) == "number"]
         if separator != " " or 2 * len(numbers) > sum(len(row[:200]) for row in body):
             headed = any(_could_head(row, width) for row in rows[: len(rows) // 2])
-            merits[separator] = headed and bool(numbers), sum(map(len, numbers))
-    if merits:
-        return max(merits, key=merits.__getitem__)
+            scores[separator] = headed and bool(numbers), sum(map(len, numbers))
+    if scores:
+        return max(scores, key=scores.__getitem__)
     return "\t" if any("," in line for line in lines[1:]) else ","
 
 

@@ -112,7 +112,7 @@ def _header_row(
     }
     narrow = (kinds[first] != "empty").sum() <= 2  # where a title is as wide as the header
 
-    def merit(index: int) -> tuple[int, ...]:
+    def score(index: int) -> tuple[int, ...]:
         row = rows[index]
         unlikely = is_comment(row), _all_units(row), narrow and _mentions_number(row)
         has_words = bool(np.isin(kinds[index, numeric], ("text", "date")).any())
@@ -123,7 +123,7 @@ def _header_row(
             index if narrow else -index,
         )
 
-    best = max(above, key=merit, default=None)
+    best = max(above, key=score, default=None)
     if best is not None and 2 * named[best] > len(numeric):
         if not is_comment(rows[best]) or len(rows[best]) == len(rows[first]) > 1:
             return best
@@ -160,7 +160,7 @@ def _numbers_are_names(
 
 
 def _is_units_row(rows: Sequence[Row], kinds: np.ndarray, index: int, numeric: list[int]) -> bool:
-    """A row with no numbers is data all the same if its words mark gaps further down too."""
+    """A row with no numbers is data all the same if its words mark missing cells further down too."""
     row = rows[index]
     if np.isin(kinds[index], ("number", "bound")).any() or (len(row) == 1 and not _all_units(row)):
         return False

@@ -28,7 +28,7 @@ def _scan(
         for column in range(width):
             start, is_negative = at, data[at] == _MINUS
             at += np.uint64(is_negative)
-            first, mantissa, power, mark = at, 0, 0, 0
+            first, mantissa, power, mark = at, np.int64(0), np.int64(0), 0
             while np.uint8(data[at] - _ZERO) < 10:
                 mantissa = 10 * mantissa + np.int64(data[at] - _ZERO)
                 at += _ONE
@@ -51,7 +51,7 @@ def _scan(
                 first += _ONE
             if data[at] | 32 == _E:
                 at += _ONE
-                sign, exponent = -1 if data[at] == _MINUS else 1, 0
+                sign, exponent = -1 if data[at] == _MINUS else 1, np.int64(0)
                 at += np.uint64(data[at] == _MINUS or data[at] == _PLUS)
                 is_exact &= np.uint8(data[at] - _ZERO) < 10
                 while np.uint8(data[at] - _ZERO) < 10 and exponent < 1000:

@@ -60,7 +60,7 @@ def scan(data: bytes, separator: str, width: int) -> Scan | None:
     from clustervet.tables.text.scan_kernel import COMMA, POINT, PROOF, scan_bytes
 
     raw = np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
-    most_rows = min(np.count_nonzero(raw == ord("\n")), len(raw) // width + 1)
+    most_rows = min(int(np.count_nonzero(raw == ord("\n"))), len(raw) // width + 1)
     values, shown = np.empty((most_rows, width)), np.zeros(width, np.int64)
     others = np.empty((values.size, 4), np.int32)
     n_rows, n_others = scan_bytes(raw, ord(separator), values, shown, others)

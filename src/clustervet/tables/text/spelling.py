@@ -1,4 +1,4 @@
-"""What one cell spells: a number in any of its customary forms, a date, a gap or plain text."""
+"""What one cell spells: a number in any of its customary forms, a date, a missing cell or text."""
 
 import re
 import unicodedata
