@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import App, CycloptsError, Parameter
 
 from clustervet.errors import InputError
-from clustervet.report.console import progress_display, show_summary, show_topics, tell
+from clustervet.report.console import progress_display, show_summary, show_text, show_topics, tell
 from clustervet.version import __version__
 
 if TYPE_CHECKING:
@@ -256,6 +256,112 @@ def check(
     _run(decide, file, using, seed, output, reading)
 
 
+@app.command(sort_key=4)
+def compare(
+    file: Files,
+    /,
+    *,
+    k: str = "1..9",
+    shapes: Names = None,
+    take: str | None = None,
+    columns: Names = None,
+    exclude: Names = None,
+    categories: Names = None,
+    outcomes: Names = None,
+    weights: str | None = None,
+    frequencies: bool = False,
+    bootstrap: int = 0,
+    held_out: bool = False,
+    n_init: int = 1,
+    seed: int = 0,
+    out: Path | None = None,
+    json: bool = False,
+    parquet: bool = False,
+    reading: Reading = _READING,
+) -> None:
+    """Compare latent profile or latent class models, and report one as a paper would.
+
+    Writes report.html, fit.csv, assignments.csv with every posterior, result.json and model.json.
+
+    Parameters
+    ----------
+    file
+        The table, in any form that select reads.
+    k
+        The numbers of classes to try. It is 1..9 by default.
+    shapes
+        Covariance shapes, such as EEI VVI; by default all 14. Ratings then count as measurements.
+    take
+        Report this model, not the one with the lowest BIC: a K, a shape or both, as in VVI,3.
+    columns
+        Use only these columns.
+    exclude
+        Leave these columns out.
+    categories
+        Columns whose numbers stand for categories.
+    outcomes
+        Keep these out of the fit, and estimate them in each class.
+    weights
+        The column of sampling weights.
+    frequencies
+        The weights count how many people each row stands for.
+    bootstrap
+        Test each K against K - 1 with this many replicates, such as 999.
+    held_out
+        Add each model's log-likelihood by five-fold cross-validation.
+    n_init
+        Search this many times for each model, and keep the best. It is 1 by default.
+    seed
+        The same seed gives the same result. It is 0 by default.
+    out
+        The folder for the results. By default, NAME.compare.clustervet in the current folder.
+    json
+        Print result.json in place of the summary.
+    parquet
+        Write assignments.parquet in place of assignments.csv.
+    """
+    bounds = _parse_k(k) or 1
+    low, high = bounds if isinstance(bounds, tuple) else (bounds, bounds)
+    if frequencies and weights is None:
+        raise InputError(
+            "--frequencies says what the weights mean: name their column by --weights."
+        )
+    _require_seed(seed)
+    with progress_display() as progress:
+        progress("Reading the table")
+        with reading.open(file) as table:
+            from clustervet.api.compare_report import Plan, compare_table
+            from clustervet.api.outputs import output_paths
+            from clustervet.report.comparison.text import summary_text
+
+            folder = out or _default_folder(file[0] if len(file) == 1 else "").with_suffix(
+                ".compare.clustervet"
+            )
+            output_paths(folder, parquet, table.paths, with_fit=True)
+            plan = Plan(
+                sizes=range(low, high + 1),
+                shapes=_split(shapes, table),
+                take=take,
+                columns=_split(columns, table),
+                exclude=_split(exclude, table),
+                outcomes=_split(outcomes, table),
+                categories=_split(categories, table),
+                weights=weights,
+                frequencies=frequencies,
+                held_out=held_out,
+                bootstrap=bootstrap,
+                n_init=n_init,
+                seed=seed,
+            )
+            found = compare_table(table, plan, progress)
+            progress("Writing the results")
+            paths = found.write(folder, parquet)
+    if json:
+        sys.stdout.write(paths["result"].read_text(encoding="utf-8"))
+    else:
+        show_text(lambda width: summary_text(found.summary, width, str(paths["report"])))
+
+
 @app.command(sort_key=5)
 def assign(
     model: Path, file: Files, /, *, out: Path | None = None, reading: Reading = _READING
@@ -353,8 +459,7 @@ def _run(
     reading: Reading,
 ) -> None:
     """What `select`, `segment` and `check` share: read, decide, write and tell."""
-    if seed < 0:
-        raise InputError(f"--seed must be 0 or more, not {seed}.")
+    _require_seed(seed)
     with progress_display() as progress:
         progress("Reading the table")
         with reading.open(file) as table:
@@ -372,6 +477,11 @@ def _run(
         sys.stdout.write(result_json(found.summarise()))
     else:
         show_summary(found.summarise(), paths["report"])
+
+
+def _require_seed(seed: int) -> None:
+    if seed < 0:
+        raise InputError(f"--seed must be 0 or more, not {seed}.")
 
 
 def _parse_k(text: str | None) -> int | tuple[int, int] | None:

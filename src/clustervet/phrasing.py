@@ -19,6 +19,12 @@ def figure(value: float | None, spread: float = 0.0) -> str:
     return f"{value:z,.{places}f}".replace("-", "−")
 
 
+def fixed(value: float | None, places: int = 2) -> str:
+    if value is None or not math.isfinite(value):
+        return figure(value)
+    return f"{value:z,.{places}f}".replace("-", "−")
+
+
 def percent(share: float) -> str:
     """A share that is neither nothing nor everything never reads as 0% or 100%."""
     if 0 < share < 0.001:

@@ -1,4 +1,4 @@
-"""The four files that `select` and `check` write."""
+"""The files that `select`, `segment`, `check` and `compare` write."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +11,7 @@ from clustervet.api.clustering import rounded, shown_labels
 from clustervet.errors import InputError
 from clustervet.rows.base import Block
 from clustervet.selection.labelling import Labelling
+from clustervet.selection.model import Model
 from clustervet.tables import atomic
 from clustervet.tables.table import Table
 from clustervet.tables.writing import write_assignments
@@ -18,7 +19,9 @@ from clustervet.tables.writing import write_assignments
 _ADDED = ("cluster", "probability")
 
 
-def output_paths(folder: Path, parquet: bool, inputs: Sequence[Path]) -> dict[str, Path]:
+def output_paths(
+    folder: Path, parquet: bool, inputs: Sequence[Path], with_fit: bool = False
+) -> dict[str, Path]:
     """Where each output goes. It raises if an input or someone else's file is in the way."""
     nearest = next(place for place in [folder, *folder.absolute().parents] if place.exists())
     if not nearest.is_dir():
@@ -31,12 +34,15 @@ def output_paths(folder: Path, parquet: bool, inputs: Sequence[Path]) -> dict[st
         "result": folder / "result.json",
         "model": folder / "model.json",
     }
+    if with_fit:
+        paths["fit"] = folder / "fit.csv"
     atomic.refuse_inputs(paths.values(), inputs)
     ours = {
         "report": atomic.bears_mark(paths["report"], atomic.REPORT_MARK),
         "assignments": _is_earlier_assignments(paths["assignments"]),
         "result": atomic.bears_mark(paths["result"], atomic.RESULT_MARK),
         "model": atomic.bears_mark(paths["model"], atomic.MODEL_MARK),
+        "fit": with_fit and atomic.ends_with_columns(paths["fit"], ("converged", "reason")),
     }
     for name, path in paths.items():
         atomic.refuse_foreign(path, ours[name])
@@ -50,13 +56,17 @@ def write_outputs(
     labelling: Labelling,
     group_names: list[str],
     texts: Mapping[str, Callable[[], str]],
+    compared: Model | None = None,
 ) -> dict[str, Path]:
-    """Write all four, or leave the folder as it was. `texts` make all but the assignments."""
-    paths = output_paths(folder, parquet, table.paths)
+    """Write all the files, or leave the folder as it was. `texts` make all but the assignments.
+
+    With the model of a comparison, the assignments hold its posteriors, and "fit" is a text too.
+    """
+    paths = output_paths(folder, parquet, table.paths, with_fit=compared is not None)
     other_format = _assignments_path(folder, not parquet)
     outdated = _is_earlier_assignments(other_format)
     outdated = outdated and not atomic.is_among(other_format, table.paths)
-    assignments = partial(_write_assignments, table, labelling, group_names)
+    assignments = partial(_write_assignments, table, labelling, group_names, compared)
     writers = {paths[name]: atomic.text_writer(make()) for name, make in texts.items()}
     atomic.write_together({paths["assignments"]: assignments, **writers})
     if outdated:  # its labels would pass for the new model's
@@ -75,13 +85,18 @@ def _is_earlier_assignments(path: Path) -> bool:
 
 
 def _write_assignments(
-    table: Table, labelling: Labelling, group_names: list[str], path: Path
+    table: Table, labelling: Labelling, group_names: list[str], compared: Model | None, path: Path
 ) -> None:
     shown = shown_labels(group_names)
 
     def added(block: Block) -> dict[str, np.ndarray]:
         span = slice(block.start, block.start + len(block.values))
         columns = shown[labelling.labels[span]], rounded(labelling.probability[span])
-        return dict(zip(_ADDED, columns, strict=True))
+        posteriors = {}
+        if compared:
+            chances = compared.probabilities(block.values).T
+            chances = np.where(np.isnan(columns[1]), np.nan, chances.round(6))
+            posteriors = {f"posterior_{label}": own for label, own in enumerate(chances)}
+        return posteriors | dict(zip(_ADDED, columns, strict=True))
 
-    write_assignments(table, path, added)
+    write_assignments(table, path, added, schema=compared.schema if compared else None)

@@ -1,6 +1,6 @@
 """Columns that were kept out of the fit, estimated in each group."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,15 +64,23 @@ def read_outcome(table: Table, name: str) -> Reading:
 
 
 def estimate_outcome(
-    table: Table, name: str, labels: np.ndarray, k: int, posteriors: np.ndarray | None
+    table: Table,
+    name: str,
+    labels: np.ndarray,
+    k: int,
+    posteriors: np.ndarray | None,
+    **weighting: Any,
 ) -> Outcome:
-    """With `posteriors` (n, k), estimates allow for the rows that are in the wrong group."""
+    """With `posteriors` (n, k), estimates allow for the rows that are in the wrong group.
+
+    `weighting` is `weights` and `frequencies`, as `corrected_outcome` takes them.
+    """
     values, levels, codes, wild = read_outcome(table, name)
     members = (labels[:, None] == np.arange(k)).astype(float)
-    result = plain = corrected_outcome(members, values, len(levels))
+    result = plain = corrected_outcome(members, values, len(levels), **weighting)
     if posteriors is not None:
         result = corrected_outcome(
-            np.where(labels[:, None] < 0, 0, posteriors), values, len(levels)
+            np.where(labels[:, None] < 0, 0, posteriors), values, len(levels), **weighting
         )
     rows = members[~np.isnan(values)].sum(axis=0).astype(int)
     return Outcome(name, levels, result, plain.estimates, rows, posteriors is not None, codes, wild)

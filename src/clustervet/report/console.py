@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _COMPILING = "Compiling for this machine. This happens once, and later runs start at once."
 _NARROWEST, _WIDEST = 40, 110
-_IN_ASCII = str.maketrans({"−": "-", "–": "-", "±": "+-", "…": "~"})
+_IN_ASCII = str.maketrans({"−": "-", "–": "-", "±": "+-", "…": "~", "²": "2", "χ": "X"})
 
 
 def printable(text: str) -> str:
@@ -31,6 +31,11 @@ def show_summary(summary: "Summary", report: Path) -> None:
 
     width, height = _screen()
     _show(summary_text(summary, width, max(height - 1, SCREEN_LINES), str(report)))
+
+
+def show_text(text_for: Callable[[int], str]) -> None:
+    """The text that is made for the screen's width, on standard output."""
+    _show(text_for(_screen()[0]))
 
 
 def show_topics(title: str, paragraphs: Sequence[tuple[str, str]]) -> None:

@@ -70,7 +70,7 @@ def _environment() -> Environment:
         "listed": phrasing.listed,
         "percent": phrasing.percent,
         "with_error": _with_error,
-        "fixed": _fixed,
+        "fixed": phrasing.fixed,
         "shorten": shorten,
         "svg": _svg,
         "unbroken": wording.unbroken,
@@ -91,12 +91,6 @@ def _environment() -> Environment:
 
 def _svg(figure: Figure | Callable[[], Figure]) -> Markup:
     return Markup(to_svg(figure if isinstance(figure, Figure) else figure()))
-
-
-def _fixed(value: float | None, places: int = 2) -> str:
-    if value is None or not math.isfinite(value):
-        return phrasing.figure(value)
-    return f"{value:z,.{places}f}".replace("-", "−")
 
 
 def _with_error(value: float | None, error: float | None) -> str:

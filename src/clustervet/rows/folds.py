@@ -61,6 +61,19 @@ def held_out_mask(values: np.ndarray, share: float, seed: int = 0) -> np.ndarray
     return group <= np.abs(np.cumsum(counts[:-1]) - share * len(values)).argmin()
 
 
+def are_frequencies(weights: np.ndarray) -> bool:
+    """Whether weights count copies of a row. Sampling weights, once scaled, are not whole."""
+    return bool((weights % 1 == 0).all())
+
+
+def repeated_rows(values: np.ndarray, counts: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """Each row of `values` as often as it counts, or about `most` of those copies."""
+    counts = counts.astype(np.int64)
+    if (total := counts.sum()) > most:
+        counts = np.random.default_rng(seed).binomial(counts, most / total)
+    return np.repeat(values, counts, axis=0)
+
+
 def content_keys(values: np.ndarray) -> np.ndarray:
     """A hash of each row's bits, for tables too large to rank. It does depend on the units."""
     bits = np.add(values, 0.0, dtype=np.float64, order="C").view(np.uint64)  # −0 becomes 0

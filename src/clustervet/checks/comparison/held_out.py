@@ -7,6 +7,7 @@ import numpy as np
 from clustervet.checks.cross_validation import cross_validate, fold_masks
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.table import FitTable
+from clustervet.rows.folds import are_frequencies, repeated_rows
 
 HELD_OUT_ROWS = 50_000  # a larger table is sampled
 
@@ -25,16 +26,30 @@ def held_out_columns(
     values, weights, _ = table.rows.sample(HELD_OUT_ROWS, seed)
     weights = np.ones(len(values)) if weights is None else weights
     values, weights = values[weights > 0], weights[weights > 0]
+    discrete = bool(((table.resolution > 0) | ~table.measured).all())
+    if discrete and are_frequencies(weights):  # else each fold would lose whole patterns
+        values = repeated_rows(values, weights, HELD_OUT_ROWS, seed)
+        weights = np.ones(len(values))
 
     def score_fold(held: np.ndarray) -> list[np.ndarray | None]:
-        trained = search(FitTable(values[~held], weights[~held], table.resolution))
+        training = FitTable(
+            values[~held],
+            weights[~held],
+            table.resolution,
+            types=table.types,
+            n_levels=table.n_levels,
+            pseudo_count=1.0,  # so that no held-out answer is impossible
+            weight_type="frequency",
+        )
         return [
             None if fit.failure or model.failure else model.log_density(values[held])
-            for fit, model in zip(fits, trained, strict=True)
+            for fit, model in zip(fits, search(training), strict=True)
         ]
 
-    masks = fold_masks(values, n_folds, seed, discrete=bool(table.resolution.all()))
-    scores = cross_validate(score_fold, masks, weights, np.maximum(weights, 1))
+    masks = fold_masks(values, n_folds, seed, discrete=discrete)
+    scores = cross_validate(
+        score_fold, masks, weights, weights if are_frequencies(weights) else None
+    )
     means, errors = np.transpose(scores.means)
     difference_errors = np.transpose(scores.differences(scores.best()))[1]
     return {"held_out": means, "held_out_error": errors, "held_out_gap_error": difference_errors}

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clustervet.checks.comparison.search import TOLERANCE, Search
+from clustervet.checks.comparison.search import Search, tolerance
 from clustervet.errors import InputError
 from clustervet.mixture.fit import fit_mixture
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.table import FitTable
+from clustervet.rows.folds import are_frequencies
 from clustervet.rows.pool import thread_map
 
 LEVEL = 0.05  # testing stops at the first K that is not better at this level
@@ -52,7 +53,7 @@ def _replicate_gains(table: FitTable, null: Mixture, search: Search, count: int)
     values, weights, _ = table.rows.sample(table.rows.n_rows)
     missing, rounded = np.isnan(values), table.resolution > 0
     origin, steps = np.fmax.reduce(values)[rounded], table.resolution[rounded]
-    if weights is not None and (weights % 1 == 0).all():  # frequencies, so each repeat is drawn
+    if weights is not None and are_frequencies(weights):  # each copy is drawn afresh
         if weights.sum() > _MOST_ROWS:
             raise InputError(
                 f"For the bootstrap test, row weights must sum to at most {_MOST_ROWS:,}."
@@ -63,7 +64,7 @@ def _replicate_gains(table: FitTable, null: Mixture, search: Search, count: int)
         rows[:, rounded] = origin + steps * np.rint((rows[:, rounded] - origin) / steps)
         rows[missing] = np.nan
         replicate = table.with_rows(rows, weights)
-        smaller = fit_mixture(replicate, null.spec, start=null, tol=TOLERANCE)
+        smaller = fit_mixture(replicate, null.spec, start=null, tol=tolerance(table))
         larger = search.fit(replicate, null.spec.shape, null.k + 1, smaller)
         failed = smaller.failure or larger.failure
         return 0.0 if failed else max(larger.log_likelihood - smaller.log_likelihood, 0.0)

@@ -8,9 +8,15 @@ from clustervet.mixture.model import Mixture
 from clustervet.mixture.table import FitTable
 from clustervet.rows.pool import thread_map
 
-TOLERANCE = 1e-6  # likelihoods are published to two decimals
+_MOST_STEPS = 5000
+_LATENT_CLASS_RUNS = 4  # for each of `n_init`: such models have many local maxima
 _LONGEST_CHAIN = 12  # of fits that each start from the last; a large K does not wait for them all
 _SEEDS_APART = 1_000_003
+
+
+def tolerance(table: FitTable) -> float:
+    """Likelihoods are published to two decimals, and EM is slow as a probability nears zero."""
+    return 1e-8 if table.columns.has_discrete else 1e-6
 
 
 @dataclass(frozen=True)
@@ -40,11 +46,13 @@ class Search:
         fits = [chains[shape][k] for shape, k in models]
         if sample is table:
             return fits
-        refits = iter(refit_mixtures(table, [fit for fit in fits if not fit.failure], TOLERANCE))
+        sound = [fit for fit in fits if not fit.failure]
+        refits = iter(refit_mixtures(table, sound, tolerance(table)))
         return [fit if fit.failure else next(refits) for fit in fits]
 
     def fit(self, table: FitTable, shape: str, k: int, smaller: Mixture | None) -> Mixture:
         """The best of `n_init` runs, each from fresh starts and from splits of `smaller`."""
+        n_runs = self.n_init * (1 if table.n_measurements else _LATENT_CLASS_RUNS)
         runs = [
             search_mixtures(
                 table,
@@ -52,10 +60,11 @@ class Search:
                 [shape],
                 student=self.student,
                 noise=self.noise,
-                tol=TOLERANCE,
+                tol=tolerance(table),
+                max_iter=_MOST_STEPS,
                 known=[smaller] if smaller and not run else [],
                 seed=self.seed + run * _SEEDS_APART,
             )[0]
-            for run in range(self.n_init if k > 1 else 1)
+            for run in range(n_runs if k > 1 else 1)
         ]
         return min(runs, key=lambda fit: fit.bic)

@@ -1,0 +1,1 @@
+"""The record of a comparison of mixtures, and its sentences, figures and files."""
