@@ -63,7 +63,7 @@ def _vetted(fit: Mixture, rounding: Rounding, free_cells: int) -> Mixture:
 
 
 def _g_squared(table: FitTable, fits: Sequence[Mixture]) -> np.ndarray:
-    """Each fit's deviance from the counts of the complete rows' patterns, if those fit in memory."""
+    """Each fit's deviance from the counts of the complete rows' patterns, if in memory."""
     results = np.full(len(fits), np.nan)
     if not isinstance(table.rows, ArrayRows):
         return results

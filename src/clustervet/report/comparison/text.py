@@ -195,7 +195,8 @@ def methods(found: ComparisonSummary) -> str:
         text.append("Items were taken to be independent within each class.")
     if shapes != [LATENT_CLASSES]:
         text.append(
-            f"Continuous indicators were Gaussian, under {counted(len(shapes), 'covariance structure')} "
+            "Continuous indicators were Gaussian, under "
+            f"{counted(len(shapes), 'covariance structure')} "
             f"({listed(shapes, 14)}; Celeux and Govaert, 1995)."
         )
     text.append(
