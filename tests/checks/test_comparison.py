@@ -55,6 +55,14 @@ def test_ratings_are_one_group_by_every_measure():
     assert table["held_out"].max() - single.held_out <= single.held_out_gap_error
 
 
+def test_a_few_odd_values_do_not_let_a_component_sit_on_a_common_one():
+    X = R(0).normal(3, 0.6, (120, 2))
+    X[:, 0] = (X[:, 0].clip(2, 4) * 5).round() / 5
+    X[:30, 0], X[30, 0] = 3.0, 2.25
+    table = compare_mixtures(X, range(1, 5), "VVI")
+    assert table.best.covariances[:, 0, 0].min() > 0.05**2
+
+
 def test_more_columns_than_rows():
     table = compare_mixtures(R(5).normal(size=(30, 50)), range(1, 4), held_out=True)
     assert table.best.k == table.loc[table["held_out"].idxmax(), "k"] == 1

@@ -39,7 +39,9 @@ def find_rounding(rows: Rows, resolution: Any = "auto") -> Rounding:
     if len(suspects):
         found = find_resolution(values[:, suspects], n_rows)
         steps[suspects] = found.grids
-        coarse[suspects] = found.grids * (found.n_levels <= COARSE_LEVELS)
+        # A grid that only a few odd values need is too fine to keep a component off a common one.
+        is_coarse = (found.n_levels <= COARSE_LEVELS) & (found.steps < 1.5 * found.grids)
+        coarse[suspects] = found.grids * is_coarse
     return Rounding(coarse, steps)
 
 

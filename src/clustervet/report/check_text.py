@@ -117,9 +117,8 @@ def _dependence(of: Finding, real: float, model: float) -> str:
 
 def _association(of: Finding, g_squared: float, df: int) -> str:
     return (
-        f"{' and '.join(of.columns)} break local independence: the classes do not explain how they "
-        f"go together (G² = {plain_number(g_squared)} on {df} df, {percent(of.size)} of rows); "
-        "drop or merge one of them, or try more classes."
+        f"{' and '.join(of.columns)} break local independence (G² = {plain_number(g_squared)} on "
+        f"{df} df, {percent(of.size)} of rows); drop or merge one, or try more classes."
     )
 
 

@@ -10,6 +10,7 @@ from clustervet.rows.pool import thread_map
 
 _MOST_STEPS = 5000
 _LATENT_CLASS_RUNS = 4  # for each of `n_init`: such models have many local maxima
+_SPARE_RUNS = 2  # if every other one collapses
 _LONGEST_CHAIN = 12  # of fits that each start from the last; a large K does not wait for them all
 _SEEDS_APART = 1_000_003
 
@@ -52,9 +53,9 @@ class Search:
 
     def fit(self, table: FitTable, shape: str, k: int, smaller: Mixture | None) -> Mixture:
         """The best of `n_init` runs, each from fresh starts and from splits of `smaller`."""
-        n_runs = self.n_init * (1 if table.n_measurements else _LATENT_CLASS_RUNS)
-        runs = [
-            search_mixtures(
+
+        def run(number: int) -> Mixture:
+            return search_mixtures(
                 table,
                 [k],
                 [shape],
@@ -62,9 +63,13 @@ class Search:
                 noise=self.noise,
                 tol=tolerance(table),
                 max_iter=_MOST_STEPS,
-                known=[smaller] if smaller and not run else [],
-                seed=self.seed + run * _SEEDS_APART,
+                known=[smaller] if smaller and not number else [],
+                seed=self.seed + number * _SEEDS_APART,
             )[0]
-            for run in range(n_runs if k > 1 else 1)
-        ]
-        return min(runs, key=lambda fit: fit.bic)
+
+        if k == 1:
+            return run(0)
+        n_runs = self.n_init * (1 if table.n_measurements else _LATENT_CLASS_RUNS)
+        best = min(map(run, range(n_runs)), key=lambda fit: fit.bic)
+        spares = map(run, range(n_runs, n_runs + _SPARE_RUNS * bool(best.failure)))
+        return next((fit for fit in spares if not fit.failure), best)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from clustervet.phrasing import percent
@@ -67,11 +68,16 @@ def item_figure(items: Sequence[Item], shares: np.ndarray) -> Figure:
     spreads = np.array([np.ptp(item.probabilities, axis=0).sum() for item in items])
     items = [items[j] for j in _widest(spreads)]
     across, down = min(len(shares), _PANELS_ACROSS), -(-len(shares) // _PANELS_ACROSS)
-    figure = new_figure(down * (0.6 + 0.27 * len(items)), max(WIDTH, 1.3 + 2.1 * across))
+    figure = new_figure(0.4 + down * (0.6 + 0.27 * len(items)), max(WIDTH, 1.3 + 2.1 * across))
     panels: Any = figure.subplots(down, across, sharey=True, squeeze=False)
+    shared = len({tuple(item.levels) for item in items}) == 1
+    if shared:
+        keys = [Patch(facecolor=(MUTED, shade)) for shade in _shades(items[0])]
+        names = [shorten(level, 20) for level in items[0].levels]
+        figure.legend(keys, names, loc="outside lower center", ncols=min(len(keys), 2 * across))
     for label, axes in enumerate(panels.flat):
         if label < len(shares):
-            _stack(axes, items, label)
+            _stack(axes, items, label, named=not shared)
             axes.set_title(f"Class {label} ({percent(shares[label])})")
         else:
             axes.set_visible(False)
@@ -98,18 +104,27 @@ def _lines(names: Sequence[str], values: np.ndarray, shares: np.ndarray) -> tupl
     return figure, axes
 
 
-def _stack(axes: Axes, items: Sequence[Item], label: int) -> None:
-    """Levels run from pale to full in their order. Each that has room is named."""
+def _shades(item: Item) -> np.ndarray:
+    return np.linspace(0.12, 0.85, len(item.levels))
+
+
+def _stack(axes: Axes, items: Sequence[Item], label: int, named: bool) -> None:
+    """Levels run from pale to full in their order. If `named`, each that has room is."""
     widths = np.concatenate([item.probabilities[label] for item in items])
     lefts = np.concatenate([item.probabilities[label].cumsum() for item in items]) - widths
     rows = np.repeat(range(len(items)), [len(item.levels) for item in items])
-    shades = np.concatenate([np.linspace(0.12, 0.75, len(item.levels)) for item in items])
+    shades = np.concatenate([_shades(item) for item in items])
     colours = [(group_style(label)["color"], shade) for shade in shades]
     axes.barh(rows, widths, 0.85, lefts, color=colours, edgecolor=PAPER, lw=0.6)
     levels = [level for item in items for level in item.levels]
     for level, row, left, width in zip(levels, rows, lefts, widths, strict=True):
-        if (room := int(width * _LETTERS_ACROSS)) >= min(len(level) + 1, 5):
+        if named and (room := int(width * _LETTERS_ACROSS)) >= min(len(level) + 1, 5):
             place = {"ha": "center", "va": "center_baseline", "fontsize": 8, "color": INK}
-            axes.text(left + width / 2, row, shorten(level, room), place)
+            axes.text(
+                left + width / 2,
+                row,
+                level if len(level) <= room else f"{level[: room - 1]}…",
+                place,
+            )
     axes.set_xlim(0, 1)
     axes.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])

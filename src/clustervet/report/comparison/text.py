@@ -75,7 +75,7 @@ def fit_cells(found: ComparisonSummary, rows: list[int]) -> tuple[list[str], lis
     def cell(name: str, value: float) -> str:
         if name == "df" and value >= 1e7:
             return f"{value:.1e}"
-        return fixed(value, _COLUMNS[name][1])
+        return fixed(value, _COLUMNS[name][1]).replace(",", "")
 
     return ["Model" if shaped else "K", *(_COLUMNS[name][0] for name in names)], [
         [model_name(row["covariance_type"], row["k"]), *(cell(name, row[name]) for name in names)]
