@@ -160,7 +160,7 @@ def _numbers_are_names(
 
 
 def _is_units_row(rows: Sequence[Row], kinds: np.ndarray, index: int, numeric: list[int]) -> bool:
-    """A row with no numbers is data all the same if its words mark missing cells further down too."""
+    """A row with no numbers is data all the same if its words recur further down."""
     row = rows[index]
     if np.isin(kinds[index], ("number", "bound")).any() or (len(row) == 1 and not _all_units(row)):
         return False
