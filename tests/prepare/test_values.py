@@ -170,6 +170,7 @@ def test_near_copies_count_once(rng, n, times, d):
 @cases(
     small_groups=lambda r: np.repeat(r.normal(0, 50, (15, 4)), 8, 0) + r.normal(0, 0.1, (120, 4)),
     many_groups=lambda r: np.repeat(r.normal(0, 50, (30, 4)), 60, 0) + r.normal(size=(1800, 4)),
+    wide_groups=lambda r: np.repeat(r.normal(0, 7, (40, 60)), 10, 0) + r.normal(size=(N, 60)),
     line=lambda r: r.normal(size=(N, 1)),
     grid=lambda r: r.poisson(6, (N, 2)),
 )

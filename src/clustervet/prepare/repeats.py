@@ -16,9 +16,11 @@ _FEW_ROWS = 8  # a table of no more distinct rows than this is made of blocks
 _BLOCK_TIMES = 8  # as common as the typical row
 _PROBES = 48
 _MOST_NEAR_COPIES = 40  # of one row
-_NEAR_RATIO = 5.0  # the first row that is no near copy lies this many times as far as the last
-_COPIED_SHARE = 0.4  # of rows; by chance, at most a tenth have such a gap at any one distance
-_FEWEST_ORIGINALS = 26  # fewer tight clumps are groups
+_NEAR_RATIO = 3.0  # the first row that is no near copy lies this many times as far as the last
+_COPIED_SHARE = 0.4  # of rows; by chance, at most 15% have such a gap at any one distance
+# How many clumps it takes, and how tight they must be in deviations of a column. Fewer or looser
+# ones are groups.
+_CLUMPS = ((26, 0.07), (16, 0.005))
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def find_near_copies(X: np.ndarray, steps: np.ndarray, blocks: list[Block]) -> n
     if blocks:
         is_free = outside_blocks(X, blocks)
         found[is_free] = find_near_copies(X[is_free], steps, [])
-    if blocks or n < 2 * _FEWEST_ORIGINALS:
+    if blocks or n <= _PROBES:
         return found
     Z = standardised(X)
     spans = np.maximum(np.fmax.reduce(X) - np.fmin.reduce(X), 1e-300)
@@ -131,7 +133,9 @@ def find_near_copies(X: np.ndarray, steps: np.ndarray, blocks: list[Block]) -> n
     # A row with more close neighbours than that lies in a tight group.
     copied = (is_near & (neighbours < np.arange(n)[:, None])).any(axis=1) & ~is_near[:, -1]
     originals = np.count_nonzero(is_near[:, 0] & ~is_near[:, -1] & ~copied)
-    return copied if originals >= _FEWEST_ORIGINALS and copied.sum() <= originals**2 else found
+    deviation = np.median(distances[is_near]) / np.sqrt(2 * X.shape[1])
+    are_copies = any(originals >= fewest and deviation <= widest for fewest, widest in _CLUMPS)
+    return copied if are_copies and copied.sum() <= originals**2 else found
 
 
 def _are_at_ends(X: np.ndarray) -> np.ndarray:
