@@ -2,7 +2,8 @@
 
 Usage: python benchmarks/speed.py [PART ...] [--rows N ...] [--table FILE.csv]
 
-It needs the `bench` and `test` extras and, for mclust, Rscript. With no part named, all are run.
+It needs the `bench` and `test` extras and, for mclust and poLCA, Rscript.
+With no part named, all are run.
 """
 
 import argparse
@@ -18,6 +19,7 @@ PARTS = {
     "variational": "timed.mixtures.variational",
     "extensions": "timed.mixtures.extensions",
     "using": "timed.mixtures.using",
+    "latent-classes": "timed.latent_classes.latent_classes",
     "interfaces": "timed.files.interfaces",
     "comparing": "timed.comparing.comparing",
     "indices": "timed.checks.indices",

@@ -66,12 +66,12 @@ def peak_megabytes(function):
     return peak / 1e6
 
 
-def run_r(X, call, result, prepare=""):
+def run_r(X, call, result, prepare="", library="mclust"):
     """The text of `result`, and R's own time for `call`. They see the table X, and `fit`."""
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(Path(folder, "X.csv"), X, delimiter=",")
         script = f"""
-            suppressMessages(library(mclust))
+            suppressMessages(library({library}))
             set.seed(0)
             X <- read.csv("X.csv", header = FALSE)
             {prepare}

@@ -127,12 +127,12 @@ def extensions():
     """Fits that no peer makes, beside scikit-learn's plain fit to the complete table."""
     for n, d, k in CORNERS:
         X = groups(n, d, k)[0]
-        gapped = np.where(np.random.default_rng(0).random(X.shape) < 0.4 / d, np.nan, X)
+        incomplete = np.where(np.random.default_rng(0).random(X.shape) < 0.4 / d, np.nan, X)
         plain = partial(sklearn.mixture.GaussianMixture(k, random_state=0).fit, X)
         model = cv.GaussianMixture(k, random_state=0)
         for name, ours in {
             "row weights": partial(model.fit, X, sample_weight=1.0 + np.arange(n) % 3),
-            "gaps in a third of the rows": partial(model.fit, gapped),
+            "missing cells in a third of the rows": partial(model.fit, incomplete),
             "Student-t": partial(cv.StudentMixture(k, random_state=0).fit, X),
             "noise component": partial(cv.GaussianMixture(k, noise=True, random_state=0).fit, X),
         }.items():

@@ -12,6 +12,7 @@ _HOMES = {
     "DriftWarning": "selection.familiarity",
     "GaussianMixture": "estimators.gaussian",
     "InputError": "errors",
+    "LatentClassAnalysis": "estimators.latent_classes",
     "Selection": "api.result",
     "StudentMixture": "estimators.student",
     "check": "api.check",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from clustervet.estimators.auto import AutoCluster
     from clustervet.estimators.bayesian import BayesianGaussianMixture
     from clustervet.estimators.gaussian import GaussianMixture
+    from clustervet.estimators.latent_classes import LatentClassAnalysis
     from clustervet.estimators.student import StudentMixture
     from clustervet.rows.parts import use_scheduler
     from clustervet.selection.familiarity import DriftWarning
@@ -48,6 +50,7 @@ __all__ = [
     "DriftWarning",
     "GaussianMixture",
     "InputError",
+    "LatentClassAnalysis",
     "Selection",
     "StudentMixture",
     "check",

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numba
 import numpy as np
 from numpy.testing import assert_allclose
@@ -25,3 +29,9 @@ def test_exp_vanishes_and_the_identities_are_exact():
     exp_and_log(vectors)
     assert vectors[0, :4].tolist() == [1, 0, 0, 0]
     assert not vectors[1].any()
+
+
+def test_the_width_follows_the_target_and_not_the_host():
+    script = "from clustervet.kernels.lanes import WIDTH; print(WIDTH)"
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment).strip() == b"32"

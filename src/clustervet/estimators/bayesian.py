@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from clustervet.estimators.base import SPARE_STARTS, BaseMixture
 from clustervet.estimators.layouts import checked_array, checked_matrices, pack
+from clustervet.estimators.numeric import SPARE_STARTS, NumericMixture
 from clustervet.mixture.density import Density
 from clustervet.mixture.em import MOST_STEPS, TOLERANCE
 from clustervet.mixture.model import Mixture
@@ -15,11 +15,12 @@ from clustervet.mixture.posterior import Posterior, Priors
 from clustervet.mixture.spec import MixtureSpec
 from clustervet.mixture.table import FitTable
 from clustervet.mixture.variational import fit_variational
+from clustervet.rows.weights import WeightType
 
 _POSITIVE = [None, Interval(Real, 0.0, None, closed="neither")]
 
 
-class BayesianGaussianMixture(BaseMixture):
+class BayesianGaussianMixture(NumericMixture):
     """A variational Gaussian mixture; a drop-in for scikit-learn's class of this name.
 
     Components that the data do not support lose their weight. `score_samples` is the posterior
@@ -42,13 +43,13 @@ class BayesianGaussianMixture(BaseMixture):
     elbo_terms_ : dict
         "fit", less "assignments_penalty", "weights_penalty" and "gaussians_penalty", is `elbo_`.
     lower_bound_, lower_bounds_
-        The ELBO a row: at the end, and after each iteration.
+        The ELBO per row: at the end, and after each iteration.
     posterior_ : Posterior
         The whole of q. The other attributes are scikit-learn's.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **BaseMixture._parameter_constraints,
+        **NumericMixture._parameter_constraints,
         "weight_concentration_prior_type": [
             StrOptions({"dirichlet_process", "dirichlet_distribution"})
         ],
@@ -82,6 +83,7 @@ class BayesianGaussianMixture(BaseMixture):
         verbose_interval: int = 10,
         variational: str = "full",
         resolution: Any = "auto",
+        weight_type: WeightType = "auto",
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -102,11 +104,12 @@ class BayesianGaussianMixture(BaseMixture):
         self.verbose_interval = verbose_interval
         self.variational = variational
         self.resolution = resolution
+        self.weight_type = weight_type
 
     @property
     def mixture_(self) -> Mixture:
         """The components with at least 1% of the weight, as plain data."""
-        return self.posterior_.as_mixture()
+        return self._set_by_hand() or self.posterior_.as_mixture()
 
     def _fit_table(
         self, table: FitTable, rng: np.random.Generator, warm: bool, rescue: bool
@@ -169,10 +172,10 @@ class BayesianGaussianMixture(BaseMixture):
         return fit.elbos
 
     def _density(self) -> Density:
-        return self.posterior_.predictive
+        return own.density if (own := self._set_by_hand()) else self.posterior_.predictive
 
     def _assignment(self) -> Density:
-        return self.posterior_.assignment
+        return own.density if (own := self._set_by_hand()) else self.posterior_.assignment
 
     def _draw(self, rng: np.random.Generator) -> Mixture:
-        return self.posterior_.draw(rng)
+        return self._set_by_hand() or self.posterior_.draw(rng)

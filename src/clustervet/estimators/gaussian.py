@@ -1,13 +1,15 @@
 """Gaussian mixtures by maximum likelihood."""
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from clustervet.errors import InputError
-from clustervet.estimators.base import SPARE_STARTS, BaseMixture
-from clustervet.estimators.layouts import checked_array, checked_matrices, unpack
+from clustervet.estimators.layouts import checked_array, checked_matrices
+from clustervet.estimators.numeric import SPARE_STARTS, NumericMixture
+from clustervet.estimators.outliers import small_groups_stand_apart
 from clustervet.mixture.density import Density
 from clustervet.mixture.em import MOST_STEPS, TOLERANCE, EMRun
 from clustervet.mixture.families.gaussian import as_matrices
@@ -17,6 +19,7 @@ from clustervet.mixture.spec import MixtureSpec
 from clustervet.mixture.starts import Start, start_from_mixture
 from clustervet.mixture.table import FitTable
 from clustervet.rows.memory import as_weights
+from clustervet.rows.weights import WeightType, scaled_weights
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +33,7 @@ class BoundSplit(NamedTuple):
     log_likelihood: float
 
 
-class GaussianMixture(BaseMixture):
+class GaussianMixture(NumericMixture):
     """A mixture of Gaussians, fitted by EM; a drop-in for scikit-learn's class of this name.
 
     Parameters
@@ -57,6 +60,9 @@ class GaussianMixture(BaseMixture):
         Add a uniform component for rows that belong to no group. They are labelled -1.
     resolution : "auto", None, float or array of shape (d,)
         The step to which each column was rounded. "auto" finds ratings and small counts.
+    weight_type : {"auto", "frequency", "sampling"}
+        Whether a `sample_weight` counts copies of a row, or has no scale of its own. "auto" takes
+        whole numbers for frequencies, and any others for sampling weights.
 
     Attributes
     ----------
@@ -69,16 +75,17 @@ class GaussianMixture(BaseMixture):
     resolution_ : array of shape (d,)
     failure_ : str or None
         Why the model had to be fitted with a wide variance floor, if it had.
+    missing_codes_ : dict
+        For named columns, the values that were recognised as codes for a missing cell.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **BaseMixture._parameter_constraints,
+        **NumericMixture._parameter_constraints,
         "weights_init": ["array-like", None],
         "means_init": ["array-like", None],
         "precisions_init": ["array-like", None],
         "noise": ["boolean"],
     }
-    _student = False
 
     def __init__(
         self,
@@ -99,6 +106,7 @@ class GaussianMixture(BaseMixture):
         verbose_interval: int = 10,
         noise: bool = False,
         resolution: Any = "auto",
+        weight_type: WeightType = "auto",
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -116,38 +124,25 @@ class GaussianMixture(BaseMixture):
         self.verbose_interval = verbose_interval
         self.noise = noise
         self.resolution = resolution
+        self.weight_type = weight_type
 
     @property
     def mixture_(self) -> Mixture:
         """The model as plain data, read from the attributes, so that setting them takes effect."""
-        self._require_fitted()
-        dof = getattr(self, "degrees_of_freedom_", np.inf)
-        weights, means, packed = self.weights_, self.means_, self.covariances_
-        seen = getattr(self, "_seen", None)
-        if (
-            seen
-            and dof == self._fitted.dof
-            and all(map(np.array_equal, seen, (weights, means, packed)))
-        ):
+        if (own := self._set_by_hand()) is None:
             return self._fitted  # which keeps its factors from one call to the next
-        means = np.asarray(means, dtype=np.float64)
-        parameters: dict[str, Any] = {
-            "weights": np.asarray(weights, dtype=np.float64),
-            "means": means,
-            "covariances": unpack(packed, self.covariance_type, *means.shape),
-            "dof": dof,
-        }
-        if hasattr(self, "_fitted"):
-            return replace(self._fitted, **parameters)
-        return Mixture(MixtureSpec(len(means), self.covariance_type, self._student), **parameters)
+        if not (self.noise and getattr(self, "noise_weight_", 0)):
+            return own
+        spec, box = replace(own.spec, noise=True), self._fitted.noise_box
+        return replace(own, spec=spec, noise_weight=self.noise_weight_, noise_box=box)
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion on `X`; lower is better."""
-        return self._scored(X, sample_weight).bic
+        return self._scored(self._compared(), X, sample_weight).bic
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion on `X`; lower is better."""
-        return self._scored(X, sample_weight).aic
+        return self._scored(self._compared(), X, sample_weight).aic
 
     def split_likelihood(
         self, X: Any, responsibilities: Any, sample_weight: Any = None
@@ -161,7 +156,10 @@ class GaussianMixture(BaseMixture):
         shares = checked_array("responsibilities", responsibilities, log_joint.shape)
         if shares.min() < 0 or not np.allclose(shares.sum(axis=1), 1):
             raise InputError("Each row of responsibilities must be non-negative and sum to 1.")
-        weights = as_weights(1.0 if sample_weight is None else sample_weight, rows.n_rows)
+        weights = scaled_weights(
+            as_weights(1.0 if sample_weight is None else sample_weight, rows.n_rows),
+            self.weight_type,
+        )
         log_density = mixture.log_density(rows)
         log_ratios = log_joint - np.log(np.where(shares > 0, shares, 1.0))
         return BoundSplit(
@@ -193,8 +191,15 @@ class GaussianMixture(BaseMixture):
 
         def best_of(rows: FitTable, starts: list[Start]) -> EMRun:
             tol = self.tol if rows is table else sample_tolerance(table, self.tol)
-            run = EMRun(rows, spec, starts, tol, rescue=rescue, finalists=self.n_init)
-            return run.run(self.max_iter)
+            begin = partial(EMRun, rows, spec, starts, tol, finalists=self.n_init)
+            if not rescue and any(small_groups_stand_apart(each, spec, rows) for each in starts):
+                # Outliers get a component of their own, which spares the others.
+                run = begin(rescue=bool(self.reg_covar), keep_small=not self.reg_covar)
+                if not run.run(self.max_iter).failure and small_groups_stand_apart(
+                    run.summary(), spec, rows
+                ):
+                    return run
+            return begin(rescue=rescue).run(self.max_iter)
 
         given = self._given_start(table.n_columns)
         if warm:
@@ -235,10 +240,7 @@ class GaussianMixture(BaseMixture):
 
     def _store(self, fit: Any) -> np.ndarray:
         self._fitted, objectives = fit
-        self.weights_, self.noise_weight_ = self._fitted.weights, self._fitted.noise_weight
-        # The user gets copies, so that a change to one shows against the fitted model's own.
-        self._seen = self.weights_, self.means_, self.covariances_
-        self.weights_, self.means_, self.covariances_ = (part.copy() for part in self._seen)
+        self.weights_, self.noise_weight_ = self._fitted.weights.copy(), self._fitted.noise_weight
         return objectives
 
     def _density(self) -> Density:
@@ -247,10 +249,12 @@ class GaussianMixture(BaseMixture):
     def _draw(self, rng: np.random.Generator) -> Mixture:
         return self.mixture_
 
-    def _scored(self, X: Any, sample_weight: Any) -> Mixture:
-        log_likelihood, weight = self._log_likelihood(X, sample_weight)
-        failure = getattr(self, "failure_", None)
-        return replace(self.mixture_, log_likelihood=log_likelihood, n_rows=weight, failure=failure)
+    def _compared(self) -> Mixture:
+        """The model, as a failure if its likelihood comes from the floor and not from the rows."""
+        mixture = self.mixture_
+        if mixture is getattr(self, "_fitted", None) and not self._is_comparable:
+            return replace(mixture, failure=self.failure_)
+        return mixture
 
 
 def _overridden(start: Start, given: dict[str, Any]) -> Start:

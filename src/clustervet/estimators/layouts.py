@@ -27,6 +27,14 @@ def unpack(packed: np.ndarray, covariance_type: str, k: int, d: int) -> np.ndarr
     return np.broadcast_to(packed, (k, d, d))
 
 
+def from_precision_factors(factors: Any, covariance_type: str) -> np.ndarray:
+    """Covariances, from the precisions' Cholesky factors in the same layout."""
+    factors = np.asarray(factors, np.float64)
+    if covariance_type in ("diag", "spherical"):
+        return factors**-2
+    return np.linalg.inv(factors @ factors.mT)
+
+
 def checked_matrices(
     name: str, value: Any, covariance_type: str, k: int | None, d: int
 ) -> np.ndarray:

@@ -40,7 +40,8 @@ class EMRun:
     """One model's fit. Its `starts` go through short-EM rounds, and the best `finalists` go on.
 
     It reports the best of those. A `tolerance` of 0 means plain EM. With `priors` the fit is
-    variational. With `rescue`, components may rest on the variance floor or be empty.
+    variational. With `rescue`, components may rest on the variance floor or be empty. With
+    `keep_small`, one that has too few rows for a covariance keeps the one it had.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class EMRun:
         priors: Priors | None = None,
         *,
         rescue: bool = False,
+        keep_small: bool = False,
         finalists: int = 1,
     ) -> None:
         if spec.noise and table.columns.has_discrete:
@@ -59,8 +61,8 @@ class EMRun:
         self.table, self.spec, n = table, spec, len(starts)
         families = families_of(table.columns, spec, bool(priors and priors.full))
         self._product = product = product_of(families, spec.k)
-        self._setting = self._new_setting(priors, rescue)
-        self._runs = self._first_progress(tolerance, priors, rescue).repeat(n)
+        self._setting = self._new_setting(priors, rescue, keep_small)
+        self._runs = self._first_progress(tolerance, priors, rescue or keep_small).repeat(n)
         self._search = np.zeros(1, short_em.SEARCH)
         self._search[0]["finalists"] = finalists
         self._blocks = product.blocks(FITTING, table.has_missing_measurements)
@@ -71,7 +73,7 @@ class EMRun:
         for index, start in enumerate(starts):
             self._write_start(index, start)
 
-    def _new_setting(self, priors: Priors | None, rescue: bool) -> Setting:
+    def _new_setting(self, priors: Priors | None, rescue: bool, keep_small: bool) -> Setting:
         table, d = self.table, self.table.n_measurements
         most_on_floor = math.inf
         if d and not rescue and not (priors and priors.full):
@@ -79,13 +81,14 @@ class EMRun:
             most_on_floor = _ON_FLOOR + (
                 table.n_flat_directions if correlated else table.n_constant
             )
-        point_estimates = priors is not None and not priors.full
+        fewest = self.spec.fewest_rows(d)
+        fewest_rows = fewest if priors and not priors.full else (fewest - 0.5) * keep_small
         return Setting(
             table.centre,
             table.rounding_variance,
             table.collapse_floor,
             most_on_floor,
-            self.spec.fewest_rows(d) * self._row_weight if point_estimates else 0.0,
+            fewest_rows * self._row_weight,
             table.margins,
             table.pseudo_count * self._row_weight,
             priors,

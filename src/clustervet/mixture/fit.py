@@ -1,8 +1,10 @@
 """Fitting mixtures by maximum likelihood: one model, or a grid of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from clustervet.errors import InputError
 from clustervet.mixture.em import MOST_STEPS, TOLERANCE, EMRun, run
@@ -17,11 +19,14 @@ from clustervet.mixture.starts import (
     widest_components,
 )
 from clustervet.mixture.table import SAMPLE_ROWS, FitTable, as_table
+from clustervet.rows.base import Rows
 from clustervet.rows.pool import thread_map
+from clustervet.tables.schema import ColumnType
 
 N_STARTS = 3
 SEARCH_TOLERANCE = 1e-5
 _SPLITS_TRIED = 3
+_TRIAL_ROWS, _TRIAL_SIZES = 1000, (1, 2, 3, 4, 5)
 _SAMPLE_TOLERANCE = 1e-4
 
 
@@ -134,6 +139,32 @@ def search_mixtures(
         lambda model: leading if model == leader else fit_each_size(model, shared, 1), models[::-1]
     )  # the slowest shapes, which are listed last, start first
     return _finish(table, [fit for fits in grid[::-1] for fit in fits], seed, tol, max_iter)
+
+
+def poisson_or_rounded(
+    rows: Rows, types: Sequence[ColumnType], fixed: Container[int] = ()
+) -> list[ColumnType]:
+    """`types`, with each count that rounded Gaussians describe better as a measurement.
+
+    Whole numbers that are spread far more widely than Poisson counts, such as sums of money, would
+    claim every class for themselves. Each but the `fixed` is tried alone, by small mixtures' BIC.
+    """
+    settled = list(types)
+    counts = [column for column, own in enumerate(types) if own == "count" and column not in fixed]
+    values = rows.sample(_TRIAL_ROWS).values if counts else np.empty((0, 0))
+    for column in counts:
+        if not len(cells := values[~np.isnan(values[:, column]), column, None]):
+            continue
+        poisson, gaussian = (
+            min(
+                fit.bic
+                for fit in search_mixtures(table, _TRIAL_SIZES, ["VII"], tol=_SAMPLE_TOLERANCE)
+            )
+            for table in (FitTable(cells, types=["count"]), FitTable(cells, resolution=1))
+        )
+        if gaussian < poisson:
+            settled[column] = "measurement"
+    return settled
 
 
 def sample_tolerance(table: FitTable, tol: float) -> float:

@@ -5,14 +5,14 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from clustervet.errors import InputError
 from clustervet.kernels.records import Batches
-from clustervet.mixture.batches import LARGEST_VALUE, refuse_infinite, to_batches, with_noise
-from clustervet.mixture.columns import column_types
+from clustervet.mixture.batches import LARGEST_VALUE, to_batches, with_noise
+from clustervet.mixture.columns import Summary, column_types, find_bulk, summarise
 from clustervet.mixture.families import discrete_families, families_of
 from clustervet.mixture.families.base import Family, Margins
 from clustervet.mixture.spec import MixtureSpec
@@ -32,34 +32,6 @@ _KEPT_CELLS = 2**24  # up to here batches are kept, and not made anew in each pa
 _CODES_A_CELL = (
     4  # a category's code takes a quarter of a number's room, and about as much less time
 )
-
-
-class Columns(NamedTuple):
-    """Weighted statistics of each column's observed cells. They add."""
-
-    weight: float  # of all rows
-    n_rows: int  # with a weight above 0
-    counts: np.ndarray
-    means: np.ndarray
-    squares: np.ndarray  # summed, about the means
-    lows: np.ndarray
-    highs: np.ndarray
-    has_missing: np.ndarray
-
-    def merge(self, other: "Columns") -> "Columns":
-        counts = self.counts + other.counts
-        share = other.counts / np.where(counts > 0, counts, 1.0)
-        shift = other.means - self.means
-        return Columns(
-            self.weight + other.weight,
-            self.n_rows + other.n_rows,
-            counts,
-            self.means + share * shift,
-            self.squares + other.squares + self.counts * share * shift**2,
-            np.fmin(self.lows, other.lows),
-            np.fmax(self.highs, other.highs),
-            self.has_missing | other.has_missing,
-        )
 
 
 class FitTable:
@@ -89,7 +61,7 @@ class FitTable:
             raise InputError(f"There is nothing to fit: {rows.n_rows} rows and {d} columns.")
         if not 0 <= pseudo_count < math.inf:
             raise InputError(f"pseudo_count must be 0 or more, not {pseudo_count}.")
-        columns = rows.reduce(_describe, Columns.merge)
+        columns = rows.reduce(summarise, Summary.merge)
         if not columns.counts.all():
             raise InputError(f"Column {np.argmin(columns.counts)} has no values: all are missing.")
         self.weight, self.n_rows, self.centre = columns.weight, columns.n_rows, columns.means
@@ -106,6 +78,10 @@ class FitTable:
         self.n_constant = np.count_nonzero(self.constant & self.measured)
         # A constant column has no scale of its own, so any will do.
         self.variances = np.where(self.constant, 1.0, columns.squares / columns.counts)
+        self.bulk = find_bulk(rows, columns, self.measured)
+        if self.bulk:  # so that a wild cell sets no scale
+            self.centre = np.where(self.bulk.is_swamped, self.bulk.means, self.centre)
+            self.variances = np.where(self.bulk.is_swamped, self.bulk.variances, self.variances)
         if self.variances.min() < LARGEST_VALUE**-2:
             raise InputError(f"Column {np.argmin(self.variances)} varies too little: rescale it.")
         self.resolution = _as_resolution(resolution, d) * self.measured
@@ -146,6 +122,8 @@ class FitTable:
             values, weights, _ = self.rows.sample(SAMPLE_ROWS, seed)
             if weights is not None and not weights.any():
                 raise InputError("Too few rows have a weight above zero: drop the others first.")
+            if self.bulk:  # the starts must know of rows that could drag a component away
+                values, weights = self.bulk.with_wild_rows(self.rows, Block(values, weights))
             self._samples[seed] = self.with_rows(values, weights)
         return self._samples[seed]
 
@@ -187,10 +165,13 @@ class FitTable:
         """How many directions rest on the floor in the table as a whole: its redundant columns."""
         sample, measured = self.sample(0), self.measured
         (values, weights), variances = sample.points, self.variances[measured]
-        if self.has_missing_measurements:
-            complete = ~np.isnan(weighted_rows(sample.rows)[0][:, measured]).any(axis=1)
-            if np.count_nonzero(weights[complete]) > self.n_measurements:
-                values, weights = values[complete], weights[complete]
+        if self.has_missing_measurements or self.bulk:
+            cells = weighted_rows(sample.rows)[0]
+            usable = ~np.isnan(cells[:, measured]).any(axis=1)
+            if self.bulk:
+                usable &= ~self.bulk.is_wild(cells)
+            if np.count_nonzero(weights[usable]) > self.n_measurements:
+                values, weights = values[usable], weights[usable]
                 values = values - np.average(values, axis=0, weights=weights)
         floor = np.diag(self.collapse_floor[measured] / variances)
         added = np.diag(np.maximum(self.rounding_variance[measured] / variances, 1e-14))
@@ -272,30 +253,3 @@ def _as_resolution(resolution: Any, n_columns: int) -> np.ndarray:
     if steps.shape not in ((), (n_columns,)) or not np.all((steps >= 0) & np.isfinite(steps)):
         raise InputError(f"resolution must be one step of 0 or more, or {n_columns} of them.")
     return np.zeros(n_columns) + steps
-
-
-def _describe(block: Block) -> Columns:
-    weights = np.ones(len(block.values)) if block.weights is None else block.weights
-    cells = np.array(block.values.T, dtype=np.float64, order="C")
-    has_missing = np.zeros(len(cells), bool)
-    if not weights.all():
-        refuse_infinite(block.values)
-        has_missing = np.isnan(cells).any(axis=1)
-        cells, weights = cells[:, weights > 0], weights[weights > 0]
-    lows = np.fmin.reduce(cells, axis=1, initial=np.inf)
-    highs = np.fmax.reduce(cells, axis=1, initial=-np.inf)
-    if max(highs.max(), -lows.min()) > LARGEST_VALUE:
-        refuse_infinite(block.values)
-    weight = float(weights.sum())
-    counts, sums, missing = np.full(len(cells), weight), np.einsum("jn,n->j", cells, weights), None
-    if np.isnan(sums.sum()):
-        missing = np.isnan(cells)
-        has_missing |= missing.any(axis=1)
-        cells[missing] = 0.0
-        counts, sums = (np.einsum("jn,n->j", part, weights) for part in (~missing, cells))
-    means = sums / np.where(counts > 0, counts, 1.0)
-    cells -= means[:, None]
-    if missing is not None:
-        cells[missing] = 0.0
-    squares = np.einsum("jn,n->j", np.square(cells, out=cells), weights)
-    return Columns(weight, len(weights), counts, means, squares, lows, highs, has_missing)

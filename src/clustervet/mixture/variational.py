@@ -16,7 +16,7 @@ from clustervet.mixture.parameters import Priors, Start
 from clustervet.mixture.posterior import Posterior
 from clustervet.mixture.spec import MixtureSpec
 from clustervet.mixture.starts import first_starts, merge_components
-from clustervet.mixture.table import FitTable, as_table
+from clustervet.mixture.table import FitTable, as_table, weighted_rows
 
 CONJUGATE_SHAPES = ("VII", "VVI", "EEE", "VVV")
 DEFAULT_PRIORS = Priors()
@@ -154,7 +154,7 @@ def _complete(priors: Priors, table: FitTable, spec: MixtureSpec) -> Priors:
         covariance = np.diag(table.variances[table.measured])
         if d and spec.shape[2] != "I":
             start = Start(np.ones(1), centre[None], covariance[None])
-            whole = EMRun(table, MixtureSpec(1), [start], rescue=True)
+            whole = EMRun(_without_wild_rows(table), MixtureSpec(1), [start], rescue=True)
             covariance = (
                 whole.run(MOST_STEPS if table.has_missing_measurements else 0)
                 .summary()
@@ -171,6 +171,14 @@ def _complete(priors: Priors, table: FitTable, spec: MixtureSpec) -> Priors:
         dof=d if priors.dof is None else priors.dof,
         covariance=covariance,
     )
+
+
+def _without_wild_rows(table: FitTable) -> FitTable:
+    if not (table.bulk and table.bulk.is_swamped.any()):
+        return table
+    values, weights = weighted_rows(table.sample(0).rows)
+    is_kept = ~table.bulk.is_wild(values)
+    return table.with_rows(values[is_kept], weights[is_kept])
 
 
 def _posterior(fit: EMRun, priors: Priors, elbos: np.ndarray) -> Posterior:

@@ -14,13 +14,21 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _worker = threading.local()
+_blas_lock = threading.Lock()
 
 
 def thread_count() -> int:
-    """`CLUSTERVET_THREADS` if set, else the cores that this process may use."""
+    """`CLUSTERVET_THREADS` if set, else the cores that this process may use.
+
+    Those are at most `OMP_NUM_THREADS`, by which joblib and Dask share cores among their workers.
+    """
     if wanted := os.environ.get("CLUSTERVET_THREADS"):
         return max(1, int(wanted))
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return max(1, min(cores, int(limit))) if limit.isdecimal() else cores
 
 
 def thread_map(
@@ -39,9 +47,20 @@ def thread_map(
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Keep BLAS from starting threads of its own, which would fight with ours."""
-    with _controller().limit(limits=1, user_api="blas"):
+    """Keep BLAS from starting threads of its own, which would fight with ours.
+
+    Its thread count belongs to the process. So one caller at a time sets and restores it: a second
+    would take the first one's limit for the original.
+    """
+    lock = _blas_lock
+    if not lock.acquire(blocking=False):
         yield
+        return
+    try:
+        with _controller().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        lock.release()
 
 
 @cache
@@ -56,5 +75,12 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "clustervet", lambda: setattr(_worker, "active", True))
 
 
+def _after_fork() -> None:
+    """Threads do not survive a fork, and nor must a lock that one of them held."""
+    global _blas_lock
+    _blas_lock = threading.Lock()
+    _pool.cache_clear()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+    os.register_at_fork(after_in_child=_after_fork)
