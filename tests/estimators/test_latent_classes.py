@@ -95,5 +95,5 @@ def test_files_and_grid_searches(model, tmp_path):
 
 
 def test_the_plot_names_levels_and_classes(model):
-    svg = to_svg(model.plot())
-    assert all(text in svg for text in ["view: Strongly agree", "height", "Class 1 (3"])
+    assert all(text in to_svg(model.plot()) for text in ["view", "basic", "Class 1 (3"])
+    assert "height" in to_svg(model.plot("means"))

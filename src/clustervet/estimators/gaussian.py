@@ -131,7 +131,7 @@ class GaussianMixture(NumericMixture):
         """The model as plain data, read from the attributes, so that setting them takes effect."""
         if (own := self._set_by_hand()) is None:
             return self._fitted  # which keeps its factors from one call to the next
-        if not (self.noise and getattr(self, "noise_weight_", 0)):
+        if not getattr(self, "noise_weight_", 0):
             return own
         spec, box = replace(own.spec, noise=True), self._fitted.noise_box
         return replace(own, spec=spec, noise_weight=self.noise_weight_, noise_box=box)

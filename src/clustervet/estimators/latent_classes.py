@@ -5,16 +5,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from clustervet.errors import InputError
 from clustervet.estimators.base import RESCUE_FLOOR, BaseMixture
-from clustervet.explain.items import level_names, parameter_frames
 from clustervet.mixture.density import Density
 from clustervet.mixture.em import EMRun
 from clustervet.mixture.fit import poisson_or_rounded, sample_tolerance
@@ -24,11 +25,12 @@ from clustervet.mixture.spec import MixtureSpec
 from clustervet.mixture.starts import first_starts, widen_small_groups
 from clustervet.mixture.table import FitTable
 from clustervet.prepare.typed import open_typed, read_typed
+from clustervet.report.comparison.record import Indicators, items_of
 from clustervet.rows.base import Block, Rows, join_blocks
 from clustervet.rows.memory import as_rows
 from clustervet.rows.weights import WeightType, read_weights
 from clustervet.tables.opening import is_stored, open_table
-from clustervet.tables.schema import ColumnSchema
+from clustervet.tables.schema import ColumnSchema, Schema
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -139,7 +141,7 @@ class LatentClassAnalysis(BaseMixture):
             run = self._best_run(table, rng, rescue=True)
             message = f"The data cannot support this model: {self.failure_}. Try fewer classes."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self._rng, self._scales = rng, (table.centre, np.sqrt(table.variances))
+        self._rng, self._scales = rng, np.array([table.centre, np.sqrt(table.variances)])
         self._store(run.mixture())
         self._end_fit(run.objectives / table.weight, run.converged)
         return self
@@ -152,29 +154,34 @@ class LatentClassAnalysis(BaseMixture):
         """Akaike's information criterion on `X`; lower is better."""
         return self._scored(self.mixture_, X, sample_weight).aic
 
-    def impute(self, X: Any) -> pd.DataFrame:  # type: ignore[override]
+    def impute(self, X: Any) -> pd.DataFrame:
         """The columns in use, with each missing cell at its likeliest level or its mean."""
         return self._as_frame(super().impute(X), X.index if isinstance(X, pd.DataFrame) else None)
 
-    def sample(self, n_samples: int = 1) -> tuple[pd.DataFrame, np.ndarray]:  # type: ignore[override]
+    def sample(self, n_samples: int = 1) -> tuple[pd.DataFrame, np.ndarray]:
         """Rows and their classes. Each call continues one seeded stream."""
         values, labels = super().sample(n_samples)
         return self._as_frame(values), labels
 
-    def simulate(self, n_rows: int, rng: np.random.Generator) -> pd.DataFrame:  # type: ignore[override]
+    def simulate(self, n_rows: int, rng: np.random.Generator) -> pd.DataFrame:
         """A replicate table from `rng`."""
         return self._as_frame(super().simulate(n_rows, rng))
 
-    def plot(self) -> "Figure":
-        """Each class's item probabilities and means."""
-        from clustervet.report.item_figures import item_figure
+    def plot(self, part: Literal["items", "means"] | None = None) -> "Figure":
+        """Each class's item probabilities or, if asked or if there are no items, its means."""
+        from clustervet.report.comparison.figures import item_figure, profile_figure
 
         self._require_fitted()
+        items = items_of(self.schema_, self.mixture_)
+        part = part or ("items" if items else "means")
+        if part == "items" and items:
+            return item_figure(items, self.weights_)
+        if part != "means" or self.means_.empty:
+            raise InputError(f"The model has no {part!r} to plot.")
         is_number = [not column.is_categorical for column in self.schema_.columns]
-        centre, deviations = (part[is_number, None] for part in self._scales)
-        return item_figure(
-            self.item_probabilities_, self.weights_, (self.means_ - centre) / deviations
-        )
+        means, (centres, spreads) = self.means_.to_numpy().T, self._scales[:, is_number]
+        numbers = Indicators(list(self.means_.index), means, np.empty(0), centres, spreads)
+        return profile_figure(numbers, self.weights_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -231,18 +238,24 @@ class LatentClassAnalysis(BaseMixture):
             column.name: column.type if column.is_categorical else own
             for column, own in zip(self.schema_.columns, fit.column_types.types, strict=True)
         }
-        self.item_probabilities_, self.means_ = parameter_frames(self.schema_, fit)
+        self.item_probabilities_, self.means_ = _parameter_frames(self.schema_, fit)
 
     def _as_frame(self, values: np.ndarray, index: Any = None) -> pd.DataFrame:
+        levels = {item.name: item.levels for item in items_of(self.schema_, self.mixture_)}
         cells = {
-            column.name: _decoded(column, own)
+            column.name: _decoded(column, levels[column.name], own)
+            if column.is_categorical
+            else own
             for column, own in zip(self.schema_.columns, values.T, strict=True)
         }
         return pd.DataFrame(cells, index)
 
     def _checked(self, X: Any) -> Any:
         """What has no named columns gets scikit-learn's checks."""
-        if is_stored(X) or hasattr(X, "columns") or isinstance(X, Mapping | np.ma.MaskedArray):
+        is_table = (
+            is_stored(X) or hasattr(X, "columns") or isinstance(X, Mapping | np.ma.MaskedArray)
+        )
+        if is_table and not issparse(X):
             return X
         return check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
 
@@ -277,11 +290,30 @@ def _itself(block: Block) -> Block:
     return block
 
 
-def _decoded(column: ColumnSchema, cells: np.ndarray) -> Any:
+def _parameter_frames(schema: Schema, mixture: Mixture) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The probability of each (item, level), and the mean of each other column, in each class."""
+
+    def frame(parts: list[np.ndarray], index: pd.Index) -> pd.DataFrame:
+        values = np.hstack([np.empty((mixture.k, 0)), *parts]).T
+        return pd.DataFrame(values, index, pd.RangeIndex(mixture.k, name="class"))
+
+    items = items_of(schema, mixture)
+    keys = [(item.name, level) for item in items for level in item.levels]
+    numbers = {
+        column.name: mixture.column_parameters(position)
+        for position, column in enumerate(schema.columns)
+        if not column.is_categorical
+    }
+    levels = pd.MultiIndex.from_tuples(keys, names=["item", "level"])
+    return (
+        frame([item.probabilities for item in items], levels),
+        frame(list(numbers.values()), pd.Index(list(numbers), name="column")),
+    )
+
+
+def _decoded(column: ColumnSchema, levels: list[str], cells: np.ndarray) -> Any:
     """Levels by name, or as numbers if they all are."""
-    if not column.is_categorical:
-        return cells
-    names = pd.Series(level_names(column))
+    names = pd.Series(levels)
     numbers = pd.to_numeric(names, errors="coerce")
     if numbers.notna().all():
         return numbers.to_numpy()[cells.astype(int)]

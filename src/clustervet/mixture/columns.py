@@ -44,7 +44,7 @@ def measurements(n_columns: int) -> ColumnTypes:
 
 
 def column_types(
-    types: Sequence[ColumnType] | None, n_levels: Sequence[Any] | None, highest: Sequence[float]
+    types: Sequence[Any] | None, n_levels: Sequence[Any] | None, highest: np.ndarray
 ) -> ColumnTypes:
     """Checked types for columns with these `highest` values, from which `n_levels` defaults."""
     if types is None:
@@ -99,7 +99,7 @@ def summarise(block: Block) -> Summary:
     has_missing = np.zeros(len(cells), bool)
     if not weights.all():
         refuse_infinite(block.values)
-        has_missing = np.isnan(cells).any(axis=1)
+        has_missing |= np.isnan(cells).any(axis=1)
         cells, weights = cells[:, weights > 0], weights[weights > 0]
     lows = np.fmin.reduce(cells, axis=1, initial=np.inf)
     highs = np.fmax.reduce(cells, axis=1, initial=-np.inf)

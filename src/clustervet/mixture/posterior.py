@@ -102,7 +102,7 @@ class Posterior:
             weights = rng.dirichlet(self.concentrations)
         if not self.priors.full:
             return replace(self.point, weights=weights)
-        discrete = {
+        discrete: dict[str, np.ndarray] = {
             family.type: family.draw_parameters(*self.discrete[family.type], self.priors, rng)
             for family in discrete_families(self.point.column_types)
         }

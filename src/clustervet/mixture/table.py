@@ -141,7 +141,7 @@ class FitTable:
 
     def _hold(self, rows: Rows) -> None:
         self.rows = self.distinct = rows  # the second has equal rows once, with their count
-        n_codes = np.count_nonzero(self.n_levels)
+        n_codes = self.n_columns - self.n_levels.count(0)
         row_cells = self.n_columns - n_codes + n_codes / _CODES_A_CELL
         if self.columns.has_discrete and isinstance(rows, ArrayRows):
             self.distinct = merge_equal_rows(rows, _KEPT_CELLS // self.n_columns)
