@@ -171,6 +171,7 @@ def test_near_copies_count_once(rng, n, times, d):
     small_groups=lambda r: np.repeat(r.normal(0, 50, (15, 4)), 8, 0) + r.normal(0, 0.1, (120, 4)),
     many_groups=lambda r: np.repeat(r.normal(0, 50, (30, 4)), 60, 0) + r.normal(size=(1800, 4)),
     wide_groups=lambda r: np.repeat(r.normal(0, 7, (40, 60)), 10, 0) + r.normal(size=(N, 60)),
+    lattice=lambda r: r.normal(np.repeat(15 * np.indices((6, 6)).reshape(2, -1).T, 30, 0)),
     line=lambda r: r.normal(size=(N, 1)),
     grid=lambda r: r.poisson(6, (N, 2)),
 )

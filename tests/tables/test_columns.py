@@ -47,6 +47,7 @@ def two_groups(rng, low, high, deviation):
     postcodes=lambda r: r.choice([10115, 20095, 50667, 80331], N) + r.integers(0, 200, N),
     four_digit_postcodes=lambda r: r.choice([1011, 3012, 8001], N) + r.integers(0, 60, N),
     lost_zero=lambda r: r.choice([2108, 10001, 33101, 60601, 94102], N) + r.integers(0, 40, N),
+    narrow_postcodes=lambda r: r.choice([8001, 28001, 41001, 46001], N) + r.integers(0, 5, N),
     few_postcodes=lambda r: r.choice([10117, 10243, 20144, 50672, 80333, 81541], N),
     phones=lambda r: r.choice([912, 935, 968], N) * 10**6 + r.integers(0, 10**6, N),
     long_phones=lambda r: 447_000_000_000 + r.integers(0, 10**9, N),
@@ -60,6 +61,7 @@ def two_groups(rng, low, high, deviation):
     years=lambda r: days(r, "%Y"),
     spreadsheet=lambda r: r.choice([44600, 44965, 45330], N) + r.integers(0, 30, N),
     spreadsheet_run=lambda r: r.integers(43000, 45500, N),
+    growing=lambda r: (45500 - r.exponential(500, N)).round(),
     seconds=lambda r: r.uniform(1.6e9, 1.7e9, N),
     milliseconds=lambda r: r.integers(1.6e12, 1.7e12, N),
 )
@@ -80,6 +82,7 @@ def test_numbers_that_name_or_date_a_row_are_set_aside(rng, make):
     houses=lambda r: r.integers(200_000, 600_000, N),
     revenues=lambda r: two_groups(r, 3e7, 7e7, 3e6),
     billions=lambda r: r.normal(1.5e9, 1e8, N).round(),
+    engines=lambda r: r.choice([1198, 1598, 1968, 2993], N),
     grams=lambda r: r.normal(2010, 5, N).round(),
 )
 def test_large_amounts_are_used(rng, make):

@@ -15,12 +15,15 @@ _SUSPECTS = 500
 _FEW_ROWS = 8  # a table of no more distinct rows than this is made of blocks
 _BLOCK_TIMES = 8  # as common as the typical row
 _PROBES = 48
+_NEIGHBOUR_ROWS = 10_000
 _MOST_NEAR_COPIES = 40  # of one row
-_NEAR_RATIO = 3.0  # the first row that is no near copy lies this many times as far as the last
+# How many times as far as the last near copy the next row lies, by the number of those copies.
+_NEAR_RATIOS = np.r_[3.0, 3.0, np.full(_MOST_NEAR_COPIES - 2, 2.0)]
 _COPIED_SHARE = 0.4  # of rows; by chance, at most 15% have such a gap at any one distance
 # How many clumps it takes, and how tight they must be in deviations of a column. Fewer or looser
 # ones are groups.
 _CLUMPS = ((26, 0.07), (16, 0.005))
+_BULK = 0.7  # at most, that deviation times the copies of a row: a large clump must be tighter
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ def find_near_copies(X: np.ndarray, steps: np.ndarray, blocks: list[Block]) -> n
     """Whether each row is all but equal to an earlier one. Rows must be in random order.
 
     Near copies show as a gap in scale: most rows have a few neighbours that are many times nearer
-    than the next, and there are more such clumps than rows in each.
+    than the next. Groups are fewer, larger or looser than such clumps.
     """
     n, found = len(X), np.zeros(len(X), bool)
     if blocks:
@@ -118,14 +121,13 @@ def find_near_copies(X: np.ndarray, steps: np.ndarray, blocks: list[Block]) -> n
     nearest = np.sort(squares[:, : _MOST_NEAR_COPIES + 2])[:, 1:] + lengths[:_PROBES, None]
     nearest = np.sqrt(np.maximum(nearest, 0) + rounding)
     inner, outer = nearest[:, :-1], nearest[:, 1:]
-    is_gap = outer > _NEAR_RATIO * inner
+    is_gap = outer > _NEAR_RATIOS * inner
     if is_gap.any(axis=1).mean() < _COPIED_SHARE:
         return found
     radii = np.sqrt(inner * outer)[is_gap]
-    half = np.sqrt(_NEAR_RATIO)
-    support = (
-        (inner[is_gap] * half <= radii[:, None]) & (outer[is_gap] >= radii[:, None] * half)
-    ).sum(axis=1)
+    margins = np.broadcast_to(np.sqrt(_NEAR_RATIOS), is_gap.shape)[is_gap]
+    lowest, highest = inner[is_gap] * margins, outer[is_gap] / margins
+    support = ((lowest <= radii[:, None]) & (radii[:, None] <= highest)).sum(axis=1)
     if support.max() < _COPIED_SHARE * _PROBES:
         return found
     distances, neighbours = nearest_neighbours(Z, _MOST_NEAR_COPIES + 1)
@@ -135,7 +137,7 @@ def find_near_copies(X: np.ndarray, steps: np.ndarray, blocks: list[Block]) -> n
     originals = np.count_nonzero(is_near[:, 0] & ~is_near[:, -1] & ~copied)
     deviation = np.median(distances[is_near]) / np.sqrt(2 * X.shape[1])
     are_copies = any(originals >= fewest and deviation <= widest for fewest, widest in _CLUMPS)
-    return copied if are_copies and copied.sum() <= originals**2 else found
+    return copied if are_copies and deviation * copied.sum() <= _BULK * originals else found
 
 
 def _are_at_ends(X: np.ndarray) -> np.ndarray:
@@ -161,7 +163,7 @@ def _block(
     values, others = distinct[row], distinct[~is_heavy]
     if np.isnan(values).all():
         return None
-    offsets = np.nan_to_num(others - values)
+    offsets = np.nan_to_num(others[:: 1 + len(others) // _NEIGHBOUR_ROWS] - values)
     units = np.maximum(offsets.std(axis=0), steps)
     Z = offsets / np.where(units > 0, units, 1)
     lengths = np.einsum("ij,ij->i", Z, Z)

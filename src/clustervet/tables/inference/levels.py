@@ -33,9 +33,13 @@ class Levels(NamedTuple):
 
     @property
     def n_tails(self) -> int:
-        """At how many ends whole numbers thin out. Measurements do; serial numbers just stop."""
+        return sum(self.tails)
+
+    @property
+    def tails(self) -> list[bool]:
+        """Whether, at each end, whole numbers thin out. Measurements do; serial numbers just stop."""
         reached = np.r_[0, self.counts.cumsum()]
         slices = int(np.clip(reached[-1] // 8, 5, _MOST_SLICES))
         edges = np.r_[self.values - 0.5, self.values[-1] + 0.5]
         widths = np.diff(np.interp(np.linspace(0, reached[-1], slices + 1), reached, edges))
-        return int(np.count_nonzero(widths[[0, -1]] > _TAIL_WIDTH * np.median(widths)))
+        return (widths[[0, -1]] > _TAIL_WIDTH * np.median(widths)).tolist()

@@ -118,7 +118,8 @@ def _are_dates(levels: Levels) -> bool:
         return False
     windows = [np.multiply(_EPOCH_SECONDS, 1000.0**unit) for unit in range(4)]
     windows += [np.array(_SPREADSHEET_DAYS)] * is_whole
-    return any(first <= low and high <= last for first, last in windows) and not levels.n_tails
+    # Records may thin out towards the past, but they stop on the day of the export.
+    return any(first <= low and high <= last for first, last in windows) and not levels.tails[1]
 
 
 def _spell_dates(values: np.ndarray, digits: int) -> bool:
@@ -156,7 +157,7 @@ def _are_serial_codes(levels: Levels, n_distinct: int) -> bool:
     digits = len(str(int(values[-1])))
     shortest = 10.0 ** (digits - 1)
     # A few may have lost a leading zero.
-    is_one_length = counts[values < shortest].sum() <= counts.sum() / 4
+    is_one_length = counts[values < shortest].sum() <= 0.4 * counts.sum()
     if not is_one_length or values[0] < shortest / 10 or _are_round(values):
         return False
     gaps = np.diff(values)
@@ -175,13 +176,22 @@ def _are_serial_codes(levels: Levels, n_distinct: int) -> bool:
         return False
     if len(starts) == 1:
         return not levels.n_tails
-    places = (values - np.repeat(values[starts], sizes)) / np.repeat(np.maximum(widths, 1), sizes)
-    inner = (places > 0) & (places < 1)
-    ends = counts[inner & (places < 0.2)].sum(), counts[inner & (places > 0.8)].sum()
-    n_inner = counts[inner].sum()
+    return _are_flat(levels, starts, sizes)
+
+
+def _are_flat(levels: Levels, starts: np.ndarray, sizes: np.ndarray) -> bool:
+    """Whether these runs of levels hold as many cells near their ends as an even spread would."""
+    values, counts = levels
+    above = values - np.repeat(values[starts], sizes)
+    below = np.repeat(values[starts + sizes - 1], sizes) - values
+    # A block's ends are where its outermost cells lie, so those cells are no evidence.
+    weights = (counts - (above == 0) - (below == 0)) * (above + below > 1)
+    fifths = (above + below + 1) / 5
+    ends = [weights @ np.clip(fifths - depth, 0, 1) for depth in (above, below)]
+    total = weights.sum()
     # Small blocks look flat whatever they were drawn from.
-    is_telling = n_inner >= _FEWEST_SHAPED * len(starts) / 2 + _FEWEST_SHAPED
-    return bool(is_telling and min(ends) >= _FLAT_END * n_inner and sum(ends) >= 0.3 * n_inner)
+    is_telling = total >= _FEWEST_SHAPED * (1 + len(starts) / 2)
+    return bool(is_telling and min(ends) >= _FLAT_END * total and sum(ends) >= 0.3 * total)
 
 
 def _never_repeats(levels: Levels, n_rows: int) -> bool:
