@@ -1,7 +1,5 @@
 """Each kind of untidy value, and its opposite, as far as the sample of the search."""
 
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +14,7 @@ from clustervet.tables.roles import choose_columns
 N = 400
 
 
-@pytest.fixture(params=range(int(os.environ.get("SEEDS", 2))))
+@pytest.fixture(params=range(2))
 def rng(request):
     return np.random.default_rng(request.param)
 

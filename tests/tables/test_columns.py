@@ -1,7 +1,5 @@
 """Numbers that are no amounts, amounts with misleading names, and the types of categories."""
 
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +14,7 @@ from clustervet.tables.roles import choose_columns, schema_of
 N = 300
 
 
-@pytest.fixture(params=range(int(os.environ.get("SEEDS", 2))))
+@pytest.fixture(params=range(2))
 def rng(request):
     return np.random.default_rng(request.param)
 

@@ -55,7 +55,7 @@ def find_heaps(X: np.ndarray, ordered: np.ndarray, steps: np.ndarray) -> list[He
                 heaps.append(heap)
     # Rows that are at the end of several columns or of none, such as customers who bought
     # nothing, are no censored tail: that would also leave rows at the end of only some.
-    ends = [heap for heap in heaps if heap.outward and heap.share >= _JOINT_SHARE]
+    ends = [heap for heap in heaps if heap.kind != "inside" and heap.share >= _JOINT_SHARE]
     if len(ends) > 1:
         marks = np.array([X[:, heap.column] == heap.value for heap in ends], np.float64)
         both, sizes = marks @ marks.T, marks.sum(axis=1)

@@ -135,7 +135,7 @@ def find_near_copies(X: np.ndarray, steps: np.ndarray, blocks: list[Block]) -> n
     # A row with more close neighbours than that lies in a tight group.
     copied = (is_near & (neighbours < np.arange(n)[:, None])).any(axis=1) & ~is_near[:, -1]
     originals = np.count_nonzero(is_near[:, 0] & ~is_near[:, -1] & ~copied)
-    deviation = np.median(distances[is_near]) / np.sqrt(2 * X.shape[1])
+    deviation = np.sqrt((np.median(distances[is_near]) ** 2 + rounding) / (2 * X.shape[1]))
     are_copies = any(originals >= fewest and deviation <= widest for fewest, widest in _CLUMPS)
     return copied if are_copies and deviation * copied.sum() <= _BULK * originals else found
 

@@ -33,13 +33,14 @@ class Levels(NamedTuple):
 
     @property
     def n_tails(self) -> int:
-        return sum(self.tails)
+        """At how many ends whole numbers thin out. Measurements do; serial numbers just stop."""
+        return int(np.count_nonzero(self.end_widths > _TAIL_WIDTH))
 
     @property
-    def tails(self) -> list[bool]:
-        """Whether, at each end, whole numbers thin out. Measurements do; serial numbers just stop."""
+    def end_widths(self) -> np.ndarray:
+        """The ranges of the lowest and the highest slice of the cells, over the typical slice's."""
         reached = np.r_[0, self.counts.cumsum()]
         slices = int(np.clip(reached[-1] // 8, 5, _MOST_SLICES))
         edges = np.r_[self.values - 0.5, self.values[-1] + 0.5]
         widths = np.diff(np.interp(np.linspace(0, reached[-1], slices + 1), reached, edges))
-        return (widths[[0, -1]] > _TAIL_WIDTH * np.median(widths)).tolist()
+        return widths[[0, -1]] / max(np.median(widths), 1e-300)

@@ -118,8 +118,10 @@ def _are_dates(levels: Levels) -> bool:
         return False
     windows = [np.multiply(_EPOCH_SECONDS, 1000.0**unit) for unit in range(4)]
     windows += [np.array(_SPREADSHEET_DAYS)] * is_whole
+    if not any(first <= low and high <= last for first, last in windows):
+        return False
     # Records may thin out towards the past, but they stop on the day of the export.
-    return any(first <= low and high <= last for first, last in windows) and not levels.tails[1]
+    return not levels.n_tails or bool(levels.end_widths[1] <= 1)
 
 
 def _spell_dates(values: np.ndarray, digits: int) -> bool:

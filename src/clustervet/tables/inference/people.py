@@ -13,6 +13,7 @@ _LEAST_RESEMBLANCE = 0.4  # the mean intraclass correlation
 # if people do not differ at all within those groups.
 _TIMES_CHANCE = 5
 _PROBES = 200
+_SPARE_HITS = 4  # for the luck of the probes
 _PROBED_CELLS = 2_000_000
 
 
@@ -46,7 +47,7 @@ def are_people(owners: np.ndarray, Z: np.ndarray) -> bool:
     distances[np.arange(len(probes)), probes] = np.inf
     own = np.mean(owners[distances.argmin(axis=1)] == owners[probes])
     chance = np.mean(sizes[owners] - 1) / (len(Z) - 1)
-    return bool(own >= min(_TIMES_CHANCE * chance, (1 + chance) / 2))
+    return bool(own >= min(_TIMES_CHANCE * chance + _SPARE_HITS / _PROBES, (1 + chance) / 2))
 
 
 def may_number_people(levels: Levels) -> bool:
