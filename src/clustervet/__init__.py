@@ -20,6 +20,7 @@ _HOMES = {
     "load": "api.clustering",
     "open_table": "tables.opening",
     "predictive_check": "api.predictive",
+    "segment": "api.segment",
     "select": "api.select",
     "use_scheduler": "rows.parts",
     "validate": "api.validate",
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from clustervet.api.compare import compare_mixtures
     from clustervet.api.predictive import predictive_check
     from clustervet.api.result import Selection
+    from clustervet.api.segment import segment
     from clustervet.api.select import select
     from clustervet.api.validate import validate
     from clustervet.errors import InputError
@@ -59,6 +61,7 @@ __all__ = [
     "metrics",
     "open_table",
     "predictive_check",
+    "segment",
     "select",
     "use_scheduler",
     "validate",

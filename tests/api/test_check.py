@@ -9,7 +9,8 @@ from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import scale
 
 import clustervet as cv
-from clustervet.api import check as vetting
+from clustervet.api import check
+from clustervet.decision import analysis
 from clustervet.prepare import sample
 
 R = np.random.default_rng
@@ -95,16 +96,16 @@ def test_an_estimator_needs_no_predict():
 
 
 def test_a_sample_keeps_a_tiny_group(monkeypatch):
-    for module in (sample, vetting):
+    for module in (sample, check, analysis):
         monkeypatch.setattr(module, "SEARCH_ROWS", 300)
     X = np.r_[np.tile(B, (20, 1)) + R(1).normal(0, 0.1, (6000, 2)), R(2).normal(40, 1, (5, 2))]
     found = cv.check(X, np.r_[np.tile(y, 20), [3] * 5])
     assert found.group_check(3).silhouette > 0.8
 
 
-def test_landmarks_are_not_rows_of_the_table():
+def test_prototypes_are_not_rows_of_the_table():
     model = cv.check(MOONS, MOON).model
-    apart = np.linalg.norm(model.embed(MOONS)[:, None] - model.grouping.landmarks, axis=2)
+    apart = np.linalg.norm(model.embed(MOONS)[:, None] - model.grouping.prototypes, axis=2)
     assert apart.min() > 1e-4
 
 

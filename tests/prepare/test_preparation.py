@@ -15,7 +15,7 @@ R = np.random.default_rng
 def test_only_skewed_columns_are_bent_and_all_come_back():
     Z = R(0).normal(size=(2000, 3))
     X = np.c_[Z[:, 0], 7 + np.exp(Z[:, 1]), -np.exp(Z[:, 2])]
-    transform = unskewing(X, np.zeros(2000, int), np.ones(3, bool))
+    transform = unskewing(X, np.ones(3, bool))
     assert (transform.curvature > 0).tolist() == [False, True, True]
     assert np.abs(stats.skew(transform.apply(X))).max() < 0.3
     slopes = np.log(np.abs(transform.apply(X + 1e-7) - transform.apply(X)) / 1e-7).sum(axis=1)
@@ -23,18 +23,11 @@ def test_only_skewed_columns_are_bent_and_all_come_back():
     assert transform.invert(transform.apply(X)) == pytest.approx(X)
 
 
-def test_skew_that_groups_explain_is_left_alone():
-    labels = (np.arange(1000) < 100).astype(int)
-    X = R(0).normal(8 * labels[:, None])
-    assert unskewing(X, 0 * labels, np.ones(1, bool)).curvature.any()
-    assert not unskewing(X, labels, np.ones(1, bool)).curvature.any()
-
-
 def test_a_projection_finds_the_planted_rank_and_fills_from_it():
     signal = R(0).normal(size=(600, 4)) @ R(1).normal(size=(4, 60))
     X = signal + R(2).normal(size=signal.shape)
-    projection = fit_projection(X - X.mean(axis=0), 20)
-    assert len(projection.variances) == 4
+    projection = fit_projection(X - X.mean(axis=0))
+    assert len(projection.variances) == 6  # and two to spare
     assert projection.residual_variance == pytest.approx(1, abs=0.05)
     holed = np.where(np.arange(60) < 10, np.nan, X - X.mean(axis=0))
     assert np.corrcoef(projection.fill(holed)[:, 0], signal[:, 0])[0, 1] > 0.95

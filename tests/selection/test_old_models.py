@@ -12,8 +12,8 @@ FOLDER = Path(__file__).with_name("version_1")
 # What each file is there to exercise.
 KINDS = {
     "plain": lambda model: model.grouping.is_plain and model.preparation.transform.curvature.any(),
-    "joined": lambda model: model.grouping.landmarks is None and not model.grouping.is_plain,
-    "landmarks": lambda model: model.grouping.landmarks is not None,
+    "joined": lambda model: model.grouping.prototypes is None and not model.grouping.is_plain,
+    "landmarks": lambda model: model.grouping.prototypes is not None,
     "projection": lambda model: model.preparation.projection is not None,
     "one_group": lambda model: model.k == 1,
     "noise": lambda model: model.grouping.has_noise,

@@ -1,17 +1,16 @@
 """The options that `select`, `check` and `segment` share, checked before any work is done."""
 
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
 from clustervet.errors import InputError
 from clustervet.explain.outcomes import read_outcome
+from clustervet.prepare.views import Scale
 from clustervet.tables.opening import open_table
 from clustervet.tables.parts import ArrayPart, HeldPart
 from clustervet.tables.roles import find_all
 from clustervet.tables.table import Table
-
-Scale = Literal["auto", "columns", "common"]
 
 _MOST_COPIED_CELLS = 2**25  # 256 MB of float64
 _TRIED_ROWS = 5000

@@ -50,7 +50,7 @@ class Selection(Clustering):
     repeats: Repeats  # the rows that counted once as evidence
     given_names: list[str] | None  # the labels that the user gave to `check`
     _explanation: Explanation
-    _offers: Sequence[Offer]
+    _offers: Deferred[Sequence[Offer]]
     _is_taken: bool = False  # whether it is an alternative, whose one offer leads back
 
     @property
@@ -75,7 +75,7 @@ class Selection(Clustering):
     @cached_property
     def alternatives(self) -> list["Alternative"]:
         """Other defensible answers."""
-        return [Alternative(self, *offer) for offer in self._offers]
+        return [Alternative(self, *offer) for offer in self._offers()]
 
     @property
     def notes(self) -> list[str]:
@@ -255,7 +255,7 @@ class Alternative:
             evidence,
             seed=found.seed,
             # The other alternatives are told in terms of its groups, so only it is offered.
-            alternatives=[(found.model, wording.RECOMMENDED, found._evidence)],
+            alternatives=partial(list, [(found.model, wording.RECOMMENDED, found._evidence)]),
             outcomes=found._explanation.outcome_columns,
             show=found._explanation.shown_columns,
             repeats=found.repeats,
@@ -278,7 +278,7 @@ def build_selection(
     *,
     seed: int,
     vet: Callable[[], Evidence] | None = None,
-    alternatives: Sequence[Offer] = (),
+    alternatives: Callable[[], Sequence[Offer]] = tuple,
     labels: np.ndarray | None = None,
     group_names: Sequence[object] | None = None,
     label_column: str | None = None,
@@ -295,6 +295,8 @@ def build_selection(
     labelling = label_rows(table.read(model.schema), model, len(names), seed, labels)
     label_columns = [ranking.name for ranking in evidence.rankings]
     label_columns += [] if label_column is None else [label_column]
+    used = set(model.schema.names)  # whether the categories are depends on the answer
+    roles = [replace(role, used=role.name in used) if role.is_eligible else role for role in roles]
     are_segments = evidence.settled_by == "segment"
     explanation = Explanation(
         table=table,
@@ -325,5 +327,5 @@ def build_selection(
         _familiarity=Deferred(partial(Familiarity.learn, model, labelling.sample.values)),
         _names=Deferred(explanation.titles) if labels is None else Deferred.of(names),
         _explanation=explanation,
-        _offers=tuple(alternatives),
+        _offers=Deferred(alternatives),
     )

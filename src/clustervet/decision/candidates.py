@@ -1,153 +1,287 @@
-"""The record of every model tried, and the routes that are run to be shown beside the winner."""
+"""The pool: partitions of one view's rows from unlike families, at every K that could be right."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from clustervet.checks.scoring import davies_bouldin, silhouettes
-from clustervet.checks.uncertainty import mean_with_error, paired_difference
-from clustervet.decision.decision import Answer
-from clustervet.decision.search import GRID_TOP, TOLERANCE
-from clustervet.decision.study import Study
-from clustervet.graph.dbscan import DensityTree, nearest_label
-from clustervet.metrics import UndefinedIndexError
-from clustervet.mixture.fit import search_mixtures
+from clustervet.checks.one_group import OneGroup, fit_one_group
+from clustervet.checks.one_trait import OneTrait, fit_one_trait
+from clustervet.decision import mixtures
+from clustervet.decision.mixtures import FEWEST_MEMBERS, FITTED_ROWS, best_of
+from clustervet.graph.cluster_trees import Tree, density_tree, similarity_tree, single_linkage_tree
+from clustervet.graph.communities import Communities
+from clustervet.graph.dips import Moments
+from clustervet.graph.k_means import directions, equal_slices, lloyd, ward_tree
+from clustervet.graph.neighbours import NeighbourGraph
+from clustervet.graph.partitions import Partitions, renumbered
 from clustervet.mixture.model import Mixture
-from clustervet.mixture.posterior import LIVE_WEIGHT, Priors
-from clustervet.mixture.spec import MixtureSpec
-from clustervet.mixture.starts import k_means_labels
 from clustervet.mixture.table import FitTable
-from clustervet.mixture.variational import fit_variational
+from clustervet.prepare.views import Space, View
+from clustervet.tables.schema import ColumnType, Schema
 
-Record = dict[str, Any]
+Family = Literal[
+    "gaussian", "student", "merged", "variational", "latent classes", "k-means", "graph", "density"
+]
+FAMILIES: tuple[Family, ...] = get_args(Family)
 
-ROUTE_ROWS = 3000
-FOLDS = 3
-FEWEST_HELD_OUT = 10
-_OFFERED = 8  # components that the variational fit starts with, at the least
+MOST_GROUPS = 1000
+# Each K up to 8 is tried, and beyond it a geometric series.
+_SERIES = [*range(2, 9), *(round(8 * 1.3**step) for step in range(1, 19))]
+_DENSITY_SCALES = {f"{scale} neighbours": scale for scale in (4, 10, 30)}
+_PSEUDO_COUNT = 0.5
+_MOST_NOISE = 0.2  # a larger share is a group or a shape, not outliers
 
 
-def searched(study: Study) -> dict[MixtureSpec | None, Record]:
-    """A record for each mixture, and under None for the one-group model."""
-    best, scale = study.scores(study.fits[0]), 2 * len(study.Z)
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    labels: np.ndarray  # (n,) from 0, the largest group first
+    family: Family | Literal["one group"]
+    model: str  # a short name within the family
+    mixture: Mixture | None = None  # if the groups are its components, or unions of them
+    clusters: np.ndarray | None = None  # the group of each component
+    prominence: float = 0.0  # in a tree, the rise in height that would end this cut
 
-    def bic_errors(scores: np.ndarray) -> Record:
-        gap = paired_difference(scores, best)
-        return {"bic_se": scale * mean_with_error(scores).error, "bic_gap_se": scale * gap.error}
+    @cached_property
+    def k(self) -> int:
+        return int(self.labels.max()) + 1
 
-    single = {"family": "one group", "model": "margins and copula", "k": 1, "bic": study.copula.bic}
-    records: dict[MixtureSpec | None, Record] = {None: single | bic_errors(study.copula_scores)}
-    for fit in sorted(study.fits, key=lambda fit: (fit.spec.student, fit.k, fit.bic)):
-        spec = fit.spec
-        records[spec] = {
-            "family": "student" if spec.student else "gaussian",
-            "model": spec.shape + " + noise" * spec.noise,
-            "k": fit.k,
-        } | (
-            {"note": fit.failure}
-            if fit.failure
-            else {"bic": fit.bic} | bic_errors(study.scores(fit))
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Everything that is fitted to one view, each piece once. The `wanted` K are always tried."""
+
+    view: View
+    schema: Schema
+    is_first: bool = True
+    wanted: Sequence[int] = ()
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        found = [
+            *self._of_mixtures(),
+            *self._k_means,
+            *self._communities(),
+            *self._density_clusters(),
+        ]
+        fewest = min(FEWEST_MEMBERS, len(self.view.Z) // 4)
+        return [
+            each
+            for each in found
+            if each.k > 1
+            and (each.k in self.wanted or np.count_nonzero(each.labels == 1) >= fewest)
+        ]
+
+    def space_of(self, candidate: Candidate) -> Space:
+        """That in which the candidate was fitted."""
+        if candidate.mixture is None:
+            return self.view.space
+        return (
+            self.view.typed if self.view.typed and candidate.mixture.columns else self.view.narrow
         )
-    return records
 
+    def table_of(self, candidate: Candidate) -> FitTable:
+        return self._typed_table if self.space_of(candidate) is self.view.typed else self.table
 
-def held_out_likelihood(study: Study, winner: Mixture) -> dict[MixtureSpec, Record]:
-    """The winner's kind of mixture at several K, fitted afresh in each fold."""
-    Z, spec = study.Z[:ROUTE_ROWS], winner.spec
-    tried = {fit.k for fit in study.fits if fit.spec == replace(spec, k=fit.k) and not fit.failure}
-    sizes = sorted(k for k in tried | {1, 2} if k <= GRID_TOP or abs(k - winner.k) <= 1)
-    if len(Z) < FOLDS * FEWEST_HELD_OUT:
-        return {}
-    scores, training = np.empty((len(sizes), len(Z))), np.zeros(len(sizes))
-    options: Record = {"student": spec.student, "noise": spec.noise, "seed": study.seed}
-    table = FitTable(Z)  # its box holds the held-out rows too, or noise could not explain them
-    for fold in range(FOLDS):
-        held = np.arange(len(Z)) % FOLDS == fold
-        train = table.with_rows(Z[~held])
-        fits = search_mixtures(train, sizes, [spec.shape], n_starts=1, tol=TOLERANCE, **options)
-        for place, fit in enumerate(fits):
-            scores[place, held] = np.nan if fit.failure else fit.log_density(Z[held])
-            training[place] += fit.log_likelihood / fit.n_rows / FOLDS
-    best = scores[np.nan_to_num(scores.mean(axis=1), nan=-np.inf).argmax()]
-    return {
-        replace(spec, k=k): {
-            **dict(zip(("held_out", "held_out_se"), mean_with_error(own), strict=True)),
-            "held_out_gap_se": paired_difference(own, best).error,
-            "training": trained,
+    @cached_property
+    def graph(self) -> NeighbourGraph:
+        return NeighbourGraph.of(self.view.Z)
+
+    @cached_property
+    def fitted_rows(self) -> np.ndarray:
+        """Those that `fits` and `one_group` describe."""
+        view = self.view
+        return (view.typed if view.typed and view.has_categories else view.narrow).Z[:FITTED_ROWS]
+
+    @cached_property
+    def table(self) -> FitTable:
+        return self._typed_table if self.view.has_categories else FitTable(self.fitted_rows)
+
+    @cached_property
+    def types(self) -> tuple[list[ColumnType], list[int]]:
+        """Of the columns of the typed space, and their numbers of levels."""
+        assert self.view.typed
+        columns = [self.schema.columns[j] for j in self.view.typed.preparation.order]
+        return (
+            [column.type if column.is_categorical else "measurement" for column in columns],
+            [column.n_levels if column.is_categorical else 0 for column in columns],
+        )
+
+    def typed_table(self, rows: np.ndarray) -> FitTable:
+        types, n_levels = self.types
+        return FitTable(rows, types=types, n_levels=n_levels, pseudo_count=_PSEUDO_COUNT)
+
+    @cached_property
+    def _typed_table(self) -> FitTable:
+        assert self.view.typed
+        return self.typed_table(self.view.typed.Z[:FITTED_ROWS])
+
+    @property
+    def one_group(self) -> OneGroup | OneTrait:
+        return self.one_trait if self.view.has_categories else self._copula
+
+    @cached_property
+    def _copula(self) -> OneGroup:
+        return fit_one_group(
+            self.view.Z[:FITTED_ROWS] if self.view.has_categories else self.fitted_rows
+        )
+
+    @cached_property
+    def one_trait(self) -> OneTrait:
+        assert self.view.typed
+        return fit_one_trait(self.view.typed.Z[:FITTED_ROWS], *self.types)
+
+    def simulate_one_group(self, n_rows: int, seed: Any) -> np.ndarray:
+        """Rows of the view. Components beyond those that were modelled are drawn as noise."""
+        rng = np.random.default_rng(seed)
+        leading = self._copula.simulate(n_rows, rng)
+        rest = self.view.Z[:, leading.shape[1] :].std(axis=0)
+        return np.column_stack([leading, rest * rng.standard_normal((n_rows, len(rest)))])
+
+    @cached_property
+    def latent_classes(self) -> list[Mixture]:
+        if not self.view.typed:
+            return []
+        shapes = ["EEI", "VVI"] if "measurement" in self.types[0] else ["VVI"]
+        return mixtures.search_grid(self._typed_table, shapes)
+
+    @cached_property
+    def fits(self) -> list[Mixture]:
+        """The mixtures whose BIC compares with that of `one_group`."""
+        if self.view.has_categories:
+            return self.latent_classes
+        starts = [
+            c.labels[:FITTED_ROWS]
+            for c in self._k_means
+            if c.prominence > 0.1 or c.k in _SERIES[::2]
+        ]
+        return mixtures.search(self.table, starts)
+
+    @cached_property
+    def pruned(self) -> tuple[Mixture | None, list[float]]:
+        """What a variational fit leaves, and all its weights. It is not run for many components."""
+        offered = min(max(8, best_of(self.fits).k + 2), len(self.fitted_rows) // 2)
+        if offered > 16 or self.view.has_categories:
+            return None, []
+        return mixtures.prune(self.table, self.fitted_rows, offered)
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        """Up to a few times the K at which modularity peaks, as it merges small groups too soon."""
+        tree = self._modularity_tree
+        natural = len(tree.sets[0]) - np.count_nonzero(
+            tree.heights < np.log(self._shared.degrees.sum())
+        )
+        most = min(
+            max(8, natural * (1.3 if self.graph.dimension < 3 else 2.5)), len(self.view.Z) // 5
+        )
+        return sorted({2, *self.wanted, *(k for k in _SERIES if k <= most)})
+
+    @cached_property
+    def _shared(self) -> Communities:
+        return Communities.of(self.graph)
+
+    @cached_property
+    def _modularity_tree(self) -> Tree:
+        return self._shared.tree("modularity")
+
+    def _communities(self) -> Iterator[Candidate]:
+        trees = {
+            "modularity": self._modularity_tree,
+            "conductance": self._shared.tree("conductance"),
         }
-        for k, own, trained in zip(sizes, scores, training.tolist(), strict=True)
-        if np.isfinite(own).all()
-    }
+        for (name, tree), sizes in zip(trees.items(), (self._sizes, range(2, 7)), strict=True):
+            for k in tree.sizes(sizes, jumps=2):
+                yield Candidate(
+                    self._shared.cut(tree, k, name), "graph", name, prominence=tree.rise(k)
+                )
+
+    @cached_property
+    def _k_means(self) -> list[Candidate]:
+        Z, name = self.view.Z, "k-means"
+        if Z.shape[1] > 10 and self.is_first and self.view.space.preparation.projection:
+            Z, name = directions(Z), "spherical"
+        tree = ward_tree(Z, min(len(Z) - 1, self._sizes[-1] + 1))
+        return [
+            Candidate(lloyd(Z, tree.labels(k)), "k-means", name, prominence=tree.rise(k))
+            for k in tree.sizes(self._sizes, jumps=3)
+        ] + [Candidate(equal_slices(Z, k), "k-means", "equal slices") for k in self.wanted]
+
+    def _density_clusters(self) -> Iterator[Candidate]:
+        for name, scale in _DENSITY_SCALES.items():
+            if scale <= len(self.view.Z) // 5:
+                tree = density_tree(self.graph, scale)
+                for k in tree.sizes(range(2, 13 if self.graph.dimension < 3 else 5), jumps=2):
+                    if tree.height(k - 1) > 1 + min(k, 12) / 40:  # lower borders are plainly chance
+                        yield Candidate(
+                            renumbered(tree.labels(k)), "density", name, prominence=tree.rise(k)
+                        )
+
+    def _of_mixtures(self) -> Iterator[Candidate]:
+        for fit in self.latent_classes:
+            if self.view.typed and fit.k > 1 and not fit.failure:
+                yield _of_components("latent classes", fit, fit.assign(self.view.typed.Z))
+        if self.view.has_categories:
+            return
+        Z = self.view.narrow.Z
+        sound = [f for f in self.fits if f.k > 1 and not f.failure and f.noise_weight < _MOST_NOISE]
+        for fit in sorted(sound, key=lambda fit: fit.bic):
+            yield _of_components(
+                "student" if fit.spec.student else "gaussian", fit, components_of(fit, Z)
+            )
+        if sound and (best := best_of(sound)).k > 2:
+            yield from _merges(best, Z)
+        if self.is_first and sound and (left := self.pruned[0]):
+            yield _of_components("variational", left, left.assign(Z))
 
 
-def held_out_geometry(study: Study, k: int) -> list[Record]:
-    """K-Means and DBSCAN, fitted on two thirds of the rows and scored on the rest."""
-    Z = study.Z[:ROUTE_ROWS]
-    train, test = Z[len(Z) // FOLDS :], Z[: len(Z) // FOLDS]
-    if len(test) < FEWEST_HELD_OUT:
-        return []
-    records = []
-    for record, labels in _hard_clusterings(train, test, k, study.seed):
-        try:
-            value, error = mean_with_error(silhouettes(test, labels))
-            scores = {"silhouette": value, "silhouette_se": error}
-            records.append(record | scores | {"davies_bouldin": davies_bouldin(test, labels)})
-        except UndefinedIndexError:
-            records.append(record | {"note": "too few clusters to score"})
-    return records
+def cut_by(candidate: Candidate, Z: np.ndarray) -> np.ndarray:
+    """Labels for other rows, by the method of a candidate that is no mixture, at its K."""
+    if candidate.model == "equal slices":
+        return equal_slices(Z, candidate.k)
+    if candidate.family == "k-means":
+        Z = directions(Z) if candidate.model == "spherical" else Z
+        return lloyd(Z, ward_tree(Z, min(candidate.k, len(Z) - 1)).leaves)
+    graph = NeighbourGraph.of(Z)
+    if candidate.family == "density":
+        return density_tree(graph, _DENSITY_SCALES[candidate.model]).labels(candidate.k)
+    shared = Communities.of(graph)
+    return shared.cut(shared.tree(candidate.model), candidate.k, candidate.model)
 
 
-def pruned_weights(study: Study, k: int) -> list[float]:
-    """The weights of a variational fit that was offered more components than `k`."""
-    Z = study.Z[:ROUTE_ROWS]
-    offered = min(max(_OFFERED, k + 3), len(Z) // 2)
-    # The usual prior expects each group to be as wide as the table, which prunes real ones.
-    width = np.atleast_2d(np.cov(Z.T)) / offered ** (2 / Z.shape[1]) + 1e-6 * np.eye(Z.shape[1])
-    priors = Priors(mean_precision=0.01, covariance=width)
-    posterior = fit_variational(Z, offered, priors=priors, tol=TOLERANCE, seed=study.seed)
-    return sorted(posterior.weights.tolist(), reverse=True)
+def components_of(fit: Mixture, Z: np.ndarray) -> np.ndarray:
+    """Each row's likeliest component, noise aside."""
+    return fit.responsibilities(Z)[:, : fit.k].argmax(axis=1) if fit.spec.noise else fit.assign(Z)
 
 
-def candidate_records(
-    answer: Answer,
-    held_out: dict[MixtureSpec, Record],
-    geometry: list[Record],
-    weights: list[float],
-) -> list[Record]:
-    """All the records, with the one that `answer` stands for marked as chosen."""
-    study, grouping = answer.study, answer.grouping
-    mixtures = searched(study)
-    for spec in held_out.keys() & mixtures.keys():
-        mixtures[spec] |= held_out[spec]
-    live = sum(weight * len(study.Z) >= 1 and weight >= LIVE_WEIGHT for weight in weights)
-    others: list[Record] = [
-        {"family": "variational", "model": f"VVV, from {len(weights)}", "k": live},
-        {"family": "density", "model": "islands", "k": int(study.islands.max()) + 1},
-    ]
-    if grouping.k == 1:
-        chosen = mixtures[None if study.is_copula_better else study.ellipse.spec]
-    elif grouping.is_plain and grouping.mixture.spec in mixtures:
-        chosen = mixtures[grouping.mixture.spec]
-    else:
-        others.append(chosen := {"family": "density", "model": "joined by borders", "k": answer.k})
-    return [each | {"chosen": each is chosen} for each in [*mixtures.values(), *others, *geometry]]
+def _of_components(
+    family: Family, fit: Mixture, components: np.ndarray, sets: np.ndarray | None = None
+) -> Candidate:
+    """The groups that `sets` make of a mixture's components: by default, one each."""
+    sets = np.arange(fit.k) if sets is None else sets
+    labels = renumbered(sets[components])
+    clusters = np.zeros(fit.k, np.int64)  # a component that wins no row goes to the largest group
+    clusters[sets[components]] = labels
+    name = fit.spec.shape + " + noise" * fit.spec.noise + f", from {fit.k}" * (family == "merged")
+    return Candidate(labels, family, name, fit, clusters[sets])
 
 
-def _hard_clusterings(
-    train: np.ndarray, test: np.ndarray, k: int, seed: int
-) -> Iterator[tuple[Record, np.ndarray]]:
-    """A record for each, and the labels that it gives the rows of `test`."""
-    table = FitTable(train)
-    for size in sorted({*range(2, min(GRID_TOP, len(test) // 2)), min(k, len(test) // 2)} - {1}):
-        labels = k_means_labels(table, size, seed)
-        centres = np.array([train[labels == label].mean(axis=0) for label in np.unique(labels)])
-        record = {"family": "k-means", "model": "k-means", "k": size}
-        yield record, nearest_label(centres, np.arange(len(centres)), test)
-    for fewest in (5, 15):
-        tree = DensityTree(train, fewest)
-        for eps in np.quantile(tree.cores, [0.5, 0.75, 0.95]):
-            fitted, labels = tree.labels(eps, test)
-            model = f"eps {eps:.2g}, min_samples {fewest}"
-            yield {"family": "dbscan", "model": model, "k": int(fitted.max()) + 1}, labels
+def _merges(fit: Mixture, Z: np.ndarray) -> Iterator[Candidate]:
+    """Components joined by their overlap (Hennig 2010), and where no dip lies between them."""
+    shares = fit.responsibilities(Z)[:, : fit.k]
+    components, overlaps = shares.argmax(axis=1), shares.T @ shares + 1e-9
+    a, b = np.nonzero(np.triu(overlaps > 0.3, 1))
+    partition = Partitions(components[None].astype(np.int32), np.array([fit.k]))
+    dips, distances = Moments(Z, partition).dips(a, b), np.full(overlaps.shape, np.inf)
+    distances[a, b] = distances[b, a] = np.log1p(dips.z + 1 - dips.depth)
+    for tree in (
+        similarity_tree(components, overlaps, shares.sum(axis=0) + 1e-9, np.minimum),
+        single_linkage_tree(components, distances),
+    ):
+        for k in tree.sizes(range(2, 7), jumps=2):
+            if k < fit.k:
+                yield replace(
+                    _of_components("merged", fit, components, tree.cut(k)), prominence=tree.rise(k)
+                )

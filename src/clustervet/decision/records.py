@@ -19,6 +19,16 @@ class Reason:
 
 
 @dataclass(frozen=True)
+class Grounds:
+    """The figures behind a decision. The weights are by kind of evidence."""
+
+    one_group_probability: float
+    for_one_group: dict[str, float] = field(default_factory=dict)  # empty if nothing was proposed
+    compared: tuple[tuple[int, float], ...] = ()  # K and score: of the choice, and of the next K
+    for_choice: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Border:
     """How two neighbouring groups meet."""
 
@@ -77,10 +87,9 @@ class Nesting:
 class Evidence:
     """Everything behind one answer.
 
-    `candidates` has a record for each model tried, with the keys `family` ("one group",
-    "gaussian", "student", "variational", "k-means", "density", ...), `model` (a short name),
-    `k`, `chosen`, and whichever of these apply: `bic`, `bic_se`, `held_out`, `held_out_se`
-    (nats a row), `training`, `silhouette`, `silhouette_se`, `davies_bouldin`, `note`.
+    `candidates` has a record for each one tried, with the keys `family`, `model` (a short name),
+    `k`, `view`, `chosen`, and whichever of these apply: `score`, `bic`, `held_out` (log-likelihood
+    per row), `training`, `silhouette`, `davies_bouldin`, and their standard errors.
     """
 
     structure: Structure

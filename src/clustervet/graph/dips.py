@@ -1,51 +1,87 @@
 """Does the count of rows dip between two groups, along the line that best tells them apart?"""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from clustervet.graph.neighbourhood import LINK_RANK, Neighbourhood
+from clustervet.graph.partitions import Partitions
+from clustervet.kernels.graphs import count_along
 
-RIPPLE = 0.75  # a dip must go below this share of the lower peak: any tiling leaves ripples
-WINDOWS = np.array([[0.2], [0.33], [0.5]])  # as shares of the distance between the groups
-PLACES = np.linspace(-0.1, 1.1, 25)
-FEWEST_ROWS = 4
-
-
-class Dip(NamedTuple):
-    depth: float  # the count in the dip over the count at the lower peak
-    z: float  # Poisson standard errors by which it is deeper than a ripple
+_BINS, _FIRST, _LAST = 36, -0.4, 1.4  # the two means lie at 0 and 1
+_WINDOWS = (4, 7, 10)  # in bins
+_RIPPLE = 0.85  # of the lower peak: components that share one flat cluster leave such ripples
 
 
-NO_DIP = Dip(1.0, 0.0)
+class Dips(NamedTuple):
+    """One value for each pair of groups."""
+
+    depth: np.ndarray  # the count in the dip over the count at the lower peak
+    z: np.ndarray  # Poisson standard errors by which it is deeper than a ripple
+    separation: np.ndarray  # of the means, in the groups' own deviations along the line
 
 
-def dip_between(first: np.ndarray, second: np.ndarray) -> Dip:
-    """The most significant dip between two sets of rows, (m, d) and (n, d)."""
-    if min(len(first), len(second)) < FEWEST_ROWS:
-        return NO_DIP
-    scatter = np.atleast_2d(np.cov(first.T) + np.cov(second.T)) + 1e-9 * np.eye(first.shape[1])
-    axis = np.linalg.solve(scatter, second.mean(axis=0) - first.mean(axis=0))
-    a, b = first @ axis, second @ axis
-    start, length = np.median(a), np.median(b) - np.median(a)
-    if length <= 0:
-        return NO_DIP
-    line = np.sort((np.concatenate([a, b]) - start) / length)
-    counts = line.searchsorted(PLACES + WINDOWS / 2) - line.searchsorted(PLACES - WINDOWS / 2)
-    rising, falling = (np.maximum.accumulate(way, axis=1) for way in (counts, counts[:, ::-1]))
-    peaks = np.minimum(rising, falling[:, ::-1])
-    z = np.sqrt(2) * (np.sqrt(RIPPLE * peaks + 0.375) - np.sqrt(counts + 0.375))
-    best = np.unravel_index(z.argmax(), z.shape)
-    return Dip(counts[best] / peaks[best], float(z[best])) if z[best] > 0 else NO_DIP
+class Moments:
+    """The mean and scatter of every group of many partitions of `Z` (n, d)."""
 
+    def __init__(self, Z: np.ndarray, partitions: Partitions) -> None:
+        self.Z, self.partitions, self.sizes = Z, partitions, partitions.sizes
+        d = Z.shape[1]
+        self.upper = np.triu_indices(d)
+        self.terms = np.column_stack(
+            [Z[:, self.upper[0]] * Z[:, self.upper[1]], Z, np.ones(len(Z))]
+        )
+        sums = partitions.sums(self.terms)
+        self.means = sums[:, -1 - d : -1] / np.maximum(self.sizes, 1)[:, None]
+        places = np.zeros((d, d), int)
+        places[self.upper] = places.T[self.upper] = np.arange(len(self.upper[0]))
+        self.scatters = sums[:, places] - sums[:, -1 - d : -1, None] * self.means[:, None]
 
-def find_dips(
-    Z: np.ndarray, near: Neighbourhood, labels: np.ndarray, counted: np.ndarray
-) -> dict[tuple[int, int], Dip]:
-    """The dip of each neighbouring pair of labels (a < b), among the rows that are `counted`."""
-    a, b = labels[:, None], labels[near.positions[:, :LINK_RANK]]
-    count = labels.max() + 1
-    pairs = np.unique((np.minimum(a, b) * count + np.maximum(a, b))[(a != b) & (a >= 0) & (b >= 0)])
-    members = [Z[counted & (labels == label)] for label in range(count)]
-    neighbours = (divmod(int(pair), int(count)) for pair in pairs)
-    return {(a, b): dip_between(members[a], members[b]) for a, b in neighbours}
+    @cached_property
+    def pooled(self) -> np.ndarray:
+        """(P, d, d) each partition's covariance within groups, shrunk by a row towards round."""
+        n, d = self.Z.shape
+        scatters = self.partitions.total(self.scatters)
+        ridge = scatters.diagonal(0, 1, 2)[:, :, None] * np.eye(d) / n + 1e-9 * n * np.eye(d)
+        return (scatters + ridge) / np.maximum(n + 1 - self.partitions.k, 1)[:, None, None]
+
+    @cached_property
+    def covariances(self) -> np.ndarray:
+        """(G, d, d) each group's own, shrunk by as many rows as columns towards the pooled one."""
+        d = self.Z.shape[1]
+        lent = d * self.pooled[self.partitions.owner]
+        return (self.scatters + lent) / (self.sizes + d)[:, None, None]
+
+    @cached_property
+    def nearest(self) -> np.ndarray:
+        """(G,) the nearest other group of each group's partition, by Mahalanobis distance."""
+        owner, siblings = self.partitions.owner, self.partitions.siblings
+        pulled = np.einsum("gij,gj->gi", np.linalg.inv(self.pooled)[owner], self.means)
+        norms = np.einsum("gi,gi->g", pulled, self.means)
+        squares = norms[siblings] - 2 * np.einsum("gi,gki->gk", pulled, self.means[siblings])
+        squares[siblings == np.arange(len(owner))[:, None]] = np.inf
+        return siblings[np.arange(len(owner)), squares.argmin(axis=1)]
+
+    def dips(self, a: np.ndarray, b: np.ndarray) -> Dips:
+        """Between the groups `a` and `b`, which are pairs from the same partition."""
+        shifts = self.means[b] - self.means[a] + 1e-12
+        covariances = self.covariances[a] + self.covariances[b]
+        axes = np.linalg.solve(covariances, shifts[..., None])[..., 0]
+        lengths = np.einsum("pi,pi->p", axes, shifts)
+        axes *= (_BINS / (_LAST - _FIRST) / lengths)[:, None]
+        offsets = -np.einsum("pi,pi->p", axes, self.means[a]) - _FIRST * _BINS / (_LAST - _FIRST)
+        counts = np.zeros((len(a), _BINS + 1))
+        rows = np.argsort(self.partitions.labels.astype(np.int16), axis=1, kind="stable").ravel()
+        bounds = np.concatenate([[0], self.sizes.cumsum()]).astype(np.int64)
+        count_along(self.Z, rows, bounds, np.column_stack([a, b]), axes, offsets, counts[:, 1:])
+        below = counts.cumsum(axis=1)
+        depth, z = np.ones(len(a)), np.full(len(a), -np.inf)
+        for window in _WINDOWS:
+            inside = below[:, window:] - below[:, :-window]
+            rising, falling = (np.maximum.accumulate(way, 1) for way in (inside, inside[:, ::-1]))
+            peaks = np.minimum(rising, falling[:, ::-1])
+            surprise = np.sqrt(2) * (np.sqrt(_RIPPLE * peaks + 0.375) - np.sqrt(inside + 0.375))
+            z = np.maximum(z, surprise.max(axis=1))
+            if window == _WINDOWS[0]:
+                depth = ((inside + 0.5) / (peaks + 0.5)).min(axis=1)
+        return Dips(depth, np.maximum(z, 0), np.sqrt(2 * lengths))

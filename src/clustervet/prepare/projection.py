@@ -1,10 +1,12 @@
-"""Principal components for wide tables, as many as held-out rows support."""
+"""Principal components for wide tables, as many as rise above the noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-FOLDS = 3
+MOST_AXES = 50
+_EXACT_WIDTH = 300  # past this many rows and columns, subspace iteration is quicker
+_POWER_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -14,9 +16,21 @@ class Projection:
     axes: np.ndarray  # (d, r), orthonormal
     variances: np.ndarray  # (r,)
     residual_variance: float
+    scales: np.ndarray  # (r,) what each score is divided by
+
+    def leading(self, rank: int) -> "Projection":
+        left_out = len(self.axes) - len(self.variances)
+        rest = self.variances[rank:].sum() + left_out * self.residual_variance
+        return replace(
+            self,
+            axes=self.axes[:, :rank],
+            variances=self.variances[:rank],
+            residual_variance=max(float(rest) / max(len(self.axes) - rank, 1), 1e-9),
+            scales=self.scales[:rank],
+        )
 
     def apply(self, Z: np.ndarray) -> np.ndarray:
-        return self.fill(Z) @ self.axes
+        return self.fill(Z) @ (self.axes / self.scales)
 
     def fill(self, Z: np.ndarray) -> np.ndarray:
         """`Z` with each missing cell at its expectation given the rest of its row."""
@@ -41,45 +55,47 @@ class Projection:
 
     def invert(self, scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         noise = rng.normal(0, np.sqrt(self.residual_variance), (len(scores), len(self.axes)))
-        return (scores - noise @ self.axes) @ self.axes.T + noise
+        return (scores * self.scales - noise @ self.axes) @ self.axes.T + noise
 
 
-def fit_projection(Z: np.ndarray, most: int) -> Projection:
-    """Keep 2 to `most` axes: the fewest within a standard error of the best held-out likelihood.
+def fit_projection(Z: np.ndarray, fewest: int = 2) -> Projection:
+    """The axes of the centred rows `Z` (n, d) that stand out of the noise, and some to spare.
 
-    An axis must also hold more variance than an average column does.
-    `Z` is (n, d), centred and in random order, with d greater than `most`.
+    Scores are divided by the root of their deviation. That is halfway to whitening: the first axis
+    no longer drowns the rest, and the last do not yet drown the first.
     """
     n, d = Z.shape
-    most = max(1, min(most, n // 4))
-    ranks, scores = np.arange(1, most + 1), []
-    for fold in range(FOLDS):
-        held = np.arange(n) % FOLDS == fold
-        axes, variances, residuals = _principal_axes(Z[~held], most)
-        squares = (Z[held] @ axes) ** 2
-        left_over = (Z[held] ** 2).sum(axis=1, keepdims=True) - squares.cumsum(axis=1)
-        along = (squares / variances + np.log(variances)).cumsum(axis=1)
-        scores.append(-0.5 * (along + left_over / residuals + (d - ranks) * np.log(residuals)))
-    by_row = np.vstack(scores)
-    shortfall = by_row[:, [by_row.mean(axis=0).argmax()]] - by_row
-    enough = shortfall.mean(axis=0) <= shortfall.std(axis=0) / np.sqrt(n)
-    axes, variances, residuals = _principal_axes(Z, most)
-    strong = np.count_nonzero(variances > (Z**2).mean())
-    rank = min(most, max(2, min(strong, ranks[enough][0])))
-    return Projection(axes[:, :rank], variances[:rank], float(residuals[rank - 1]))
+    axes, variances = _principal_axes(Z, max(1, min(MOST_AXES, d, n // 3)))
+    ranks = np.arange(len(variances))
+    left = np.einsum("ij,ij->", Z, Z) / n - variances.cumsum() + variances
+    # What the largest variance would be if all that is left were noise (Marchenko and Pastur).
+    edges = left / (d - ranks) * (1 + np.sqrt((d - ranks) / (n - ranks))) ** 2
+    signal = int(np.argmin([*(variances > 1.05 * edges), False]))
+    rank = min(max(fewest, signal + signal // 3 + 1), np.count_nonzero(variances > 1e-8) or 1)
+    rest = max(float(left[-1] - variances[-1]) / max(d - len(variances), 1), 1e-9)
+    scales = (variances * variances[0]) ** 0.25
+    return Projection(axes, variances, rest, scales).leading(rank)
 
 
-def _principal_axes(Z: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The leading axes, their variances, and the mean variance left after each."""
+def _principal_axes(Z: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
     n, d = Z.shape
-    variances, axes = np.linalg.eigh(Z.T @ Z / n if d <= n else Z @ Z.T / n)
-    total, variances = variances.sum(), np.maximum(variances[::-1][:rank], 1e-9)
-    axes = axes[:, ::-1][:, :rank]
-    if d > n:
-        axes = Z.T @ axes / np.sqrt(n * variances)
-    axes = axes * np.where(((Z @ axes) ** 3).sum(axis=0) < 0, -1, 1)  # a sign that the data fix
-    return (
-        axes,
-        variances,
-        np.maximum((total - variances.cumsum()) / (d - np.arange(1, rank + 1)), 1e-9),
-    )
+    if d <= max(_EXACT_WIDTH, n // 4):
+        variances, axes = np.linalg.eigh(Z.T @ Z / n)
+    else:
+        span = Z[: 2 * rank + 10 if n > _EXACT_WIDTH else n].T
+        for _ in range(_POWER_STEPS if n > _EXACT_WIDTH else 0):
+            span = Z.T @ (Z @ _orthonormal(span))
+        span = _orthonormal(span)
+        scores = Z @ span
+        variances, turn = np.linalg.eigh(scores.T @ scores / n)
+        axes = span @ turn
+    axes, variances = axes[:, ::-1][:, :rank], np.maximum(variances[::-1][:rank], 1e-9)
+    scores = Z @ axes
+    return axes * np.where((scores * scores * scores).sum(axis=0) < 0, -1, 1), variances
+
+
+def _orthonormal(span: np.ndarray) -> np.ndarray:
+    """A basis of the columns of `span`, by products alone: several times quicker than QR."""
+    squares, turn = np.linalg.eigh(span.T @ span)
+    kept = squares > 1e-13 * squares[-1]
+    return span @ (turn[:, kept] / np.sqrt(squares[kept]))

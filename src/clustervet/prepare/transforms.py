@@ -1,12 +1,13 @@
-"""Scaling, and a shifted logarithm for skewed columns. Neither depends on units or offsets."""
+"""Scaling, and a shifted logarithm for skewed columns."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 # From barely bent to a logarithm whose pole almost touches the most extreme row.
-CURVATURES = 2.0 ** np.arange(-3, 14)
-SMALLEST_GAIN = 0.02  # nats a row, below which a transform is not worth explaining
+CURVATURES = 2.0 ** np.arange(-2, 14, 1.5)
+SMALLEST_GAIN = 0.02  # log-likelihood per row, below which a transform is not worth explaining
+_JUDGED_CELLS, _FEWEST_JUDGED_ROWS = 30_000, 200
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Transform:
     scale: np.ndarray
 
     def apply(self, X: np.ndarray) -> np.ndarray:
-        u, bent = (X - self.edge) / self.unit, self.curvature > 0
+        u, bent = X - self.edge, self.curvature > 0
+        u /= self.unit
         v = u[:, bent] * self.curvature[bent]
         u[:, bent] = np.log1p(np.maximum(v, 0)) + np.minimum(v, 0)
         u -= self.centre
@@ -47,45 +49,58 @@ class Transform:
         middle = self.invert(np.zeros((1, len(steps))))
         return np.abs(self.apply(middle + steps / 2) - self.apply(middle - steps / 2))[0]
 
-
-def straightened(X: np.ndarray) -> Transform:
-    """Standardising alone."""
-    return _standardising(X, X.mean(axis=0), X.std(axis=0), np.zeros(X.shape[1]))
+    def take(self, columns: np.ndarray) -> "Transform":
+        return Transform(*(part[columns] for part in vars(self).values()))
 
 
-def unskewing(X: np.ndarray, labels: np.ndarray, free: np.ndarray) -> Transform:
-    """Bend each `free` column to be as normal as it can within the groups in `labels`.
-
-    Skew that comes from the groups themselves is thereby left alone. Rows labelled -1 are ignored.
-    """
-    kept = labels >= 0
-    members = (labels[kept] == np.unique(labels[kept])[:, None]).astype(float)
-    sizes, n = members.sum(axis=1, keepdims=True), kept.sum()
-
-    def merit(values: np.ndarray) -> np.ndarray:
-        squares = members @ values**2 - (members @ values) ** 2 / sizes
-        # Each group borrows a few rows' worth of the pooled variance, lest a tiny one collapse.
-        variances = (squares + 5 * squares.sum(axis=0) / n) / (sizes + 5)
-        return -0.5 * (sizes * np.log(np.maximum(variances, 1e-14))).sum(axis=0)
-
-    edge, unit, curvature = X.mean(axis=0), X.std(axis=0), np.zeros(X.shape[1])
-    best = merit((X[kept] - edge) / unit) + max(np.log(n), SMALLEST_GAIN * n)
-    for end, step in ((X.min(axis=0), unit), (X.max(axis=0), -unit)):
-        u = (X[kept] - end) / step
-        for bend in CURVATURES:
-            logs = np.log1p(bend * u)
-            value = merit(logs) + n * np.log(bend) - logs.sum(axis=0)
-            wins = (value > best) & free
-            best, curvature = np.where(wins, value, best), np.where(wins, bend, curvature)
-            edge, unit = np.where(wins, end, edge), np.where(wins, step, unit)
-    return _standardising(X, edge, unit, curvature)
+def standardising(X: np.ndarray) -> Transform:
+    return _with_unit_variance(X, X.mean(axis=0), _deviations(X), np.zeros(X.shape[1]))
 
 
-def _standardising(
+def centring(X: np.ndarray) -> Transform:
+    """One scale for all the columns, so that their relative sizes stay."""
+    zeros, unit = np.zeros(X.shape[1]), np.sqrt(X.var(axis=0).mean())
+    return Transform(X.mean(axis=0), zeros + unit, zeros, zeros, zeros + 1)
+
+
+def unskewing(X: np.ndarray, free: np.ndarray) -> Transform:
+    """Bend each `free` column of the shuffled rows `X` to be as normal as it can."""
+    edge, unit, curvature = X.mean(axis=0), _deviations(X), np.zeros(X.shape[1])
+    judged = X[: max(_FEWEST_JUDGED_ROWS, _JUDGED_CELLS // max(X.shape[1], 1))]
+    Z, least_gain = (judged - edge) / unit, max(np.log(len(X)) / len(judged), SMALLEST_GAIN)
+    skew = (Z * Z * Z).mean(axis=0)
+    columns = np.flatnonzero(free & (skew**2 > 6 * least_gain))  # it gains about skew² / 12
+    lean = np.sign(skew[columns])
+    ends = lean * (X[:, columns] * lean).min(axis=0)
+    u = (judged[:, columns] - ends) / (lean * unit[columns])
+    best = least_gain - 0.5 * np.log(u.var(axis=0) + 1e-300)
+    for bend in CURVATURES:
+        logs = np.log1p(bend * u)
+        value = np.log(bend) - logs.mean(axis=0) - 0.5 * np.log(logs.var(axis=0) + 1e-14)
+        curvature[columns[value > best]] = bend
+        best = np.maximum(value, best)
+    bent = curvature[columns] > 0
+    edge[columns[bent]] = ends[bent]
+    unit[columns[bent]] *= lean[bent]
+    return _with_unit_variance(X, edge, unit, curvature)
+
+
+def _deviations(X: np.ndarray) -> np.ndarray:
+    deviations = X.std(axis=0)
+    return np.where(deviations > 0, deviations, 1.0)
+
+
+def _with_unit_variance(
     X: np.ndarray, edge: np.ndarray, unit: np.ndarray, curvature: np.ndarray
 ) -> Transform:
     bare = Transform(edge, unit, curvature, np.zeros_like(edge), np.ones_like(edge))
     values = bare.apply(X)
-    # One wild cell must not shrink its whole column to a point.
-    values = np.clip(values, *np.quantile(values, [0.005, 0.995], axis=0, method="nearest"))
-    return replace(bare, centre=values.mean(axis=0), scale=values.std(axis=0) * np.sign(unit))
+    # A few far cells must not shrink the rest of their column to a point.
+    tail = len(X) // 200
+    ordered = np.sort(values, axis=0)
+    low, high = ordered[tail], ordered[-1 - tail]
+    is_dead = low == high
+    values = np.clip(values, np.where(is_dead, -np.inf, low), np.where(is_dead, np.inf, high))
+    # A column that hardly ever varies would be all outliers at unit variance.
+    scale = _deviations(values) * np.where(is_dead, np.sqrt(len(X)), 1)
+    return replace(bare, centre=values.mean(axis=0), scale=scale * np.sign(unit))

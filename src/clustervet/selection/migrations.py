@@ -31,6 +31,14 @@ def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:
         **doubt,
         "format_version": 2,
         "schema": [{"name": name} for name in record["columns"]],
+        "model": record["model"] | {"preparation": _unscaled(record["model"]["preparation"])},
         "names": record["group_names"],
         "evidence": evidence | doubt | added,
     }
+
+
+def _unscaled(preparation: dict[str, Any]) -> dict[str, Any]:
+    """There were no categories, and principal components kept their own scale."""
+    if projection := preparation["projection"]:
+        projection = projection | {"scales": [1.0] * len(projection["variances"])}
+    return preparation | {"projection": projection, "indicators": None}

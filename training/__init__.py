@@ -1,0 +1,1 @@
+"""Fits the scores by which `select` decides. Run `python -m training --help`."""
