@@ -88,6 +88,9 @@ def probabilities_of(found, X):
 ENTRY_POINTS = {
     "select": lambda X: probabilities_of(cv.select(X), X),
     "check": lambda X: probabilities_of(cv.check(X, np.arange(len(X)) % 2), X),
+    "LatentClassAnalysis": lambda X: (
+        cv.LatentClassAnalysis(2, random_state=0).fit(X).predict_proba(X)
+    ),
     "GaussianMixture": lambda X: cv.GaussianMixture(2, random_state=0).fit(X).predict_proba(X),
     "StudentMixture": lambda X: cv.StudentMixture(2, random_state=0).fit(X).predict_proba(X),
     "BayesianGaussianMixture": lambda X: (

@@ -79,7 +79,8 @@ def shared_codes(
 
 def _is_far_end(levels: Levels, is_top: bool) -> bool:
     values = levels.values[::-1] if is_top else levels.values
-    return len(values) > 3 and abs(values[1] - values[0]) > abs(values[-1] - values[1])
+    recurs = levels.counts[-1 if is_top else 0] > 2
+    return recurs and len(values) > 3 and abs(values[1] - values[0]) > abs(values[-1] - values[1])
 
 
 def _looks_like_code(values: np.ndarray) -> np.ndarray:
