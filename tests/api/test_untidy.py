@@ -59,6 +59,26 @@ def test_a_saved_model_treats_new_rows_as_it_did_its_own(tmp_path):
     assert "row 8 of 'a'" in " ".join(cv.check(table, found.labels).notes)
 
 
+def test_a_wholly_wild_row_is_unusable_and_not_noise():
+    table = tidy_table(3)
+    table.loc[7] = 123456789
+    found = cv.select(table)
+    assert (found.k, found.labels[7], found.labelling.unusable_rows) == (3, -1, 1)
+
+
+def test_an_unseen_level_is_missing_and_unfamiliar_and_a_commoner_one_is_drift():
+    rng = np.random.default_rng(0)
+    agrees = rng.random((600, 8)) < np.where(np.arange(600) % 2, 0.9, 0.1)[:, None]
+    items = pd.DataFrame(np.where(agrees, "yes", "no")).add_prefix("q")
+    found = cv.select(items)
+    unseen, blank = (found.assign(items[:20].assign(q0=cell)) for cell in ("maybe", None))
+    assert unseen.unfamiliar.all()
+    assert not blank.unfamiliar.any()
+    assert unseen.probability.tolist() == blank.probability.tolist()
+    assert not found.drift(items)
+    assert "1 column moved: q3" in str(found.drift(items.assign(q3="yes")))
+
+
 def odd_table(rng):
     """Tiny, tied, full of holes, or with cells near the largest single-precision number."""
     n, d = rng.choice([5, 6, 9, 21, 60]), rng.integers(1, 5)
@@ -87,6 +107,8 @@ def probabilities_of(found, X):
 
 ENTRY_POINTS = {
     "select": lambda X: probabilities_of(cv.select(X), X),
+    "segment": lambda X: probabilities_of(cv.segment(X, k=(2, 3)), X),
+    "AutoCluster": lambda X: cv.AutoCluster().fit(X).labels_,
     "check": lambda X: probabilities_of(cv.check(X, np.arange(len(X)) % 2), X),
     "LatentClassAnalysis": lambda X: (
         cv.LatentClassAnalysis(2, random_state=0).fit(X).predict_proba(X)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clustervet.prepare.cleaning import wild_cells
+from clustervet.prepare.cleaning import clean, wild_cells
 from clustervet.rows.base import Block, Rows, join_blocks, sample_positions, take_rows, usable_rows
 from clustervet.selection.model import Model
 from clustervet.tables.schema import Schema
@@ -102,7 +102,7 @@ def _label_block(
         labels = given[span]
         own = model.probabilities(block.values)[np.arange(len(labels)), labels]
         probability = np.where((labels >= 0) & usable_rows(block.values), own, np.nan)
-    empty = np.count_nonzero(~usable_rows(block.values[labels < 0]))
+    empty = np.count_nonzero(~usable_rows(clean(model.schema, block.values[labels < 0])))
     compact = labels.astype(label_type), probability.astype(probability_type)
     return (
         span,
