@@ -29,10 +29,18 @@ def with_holes(rng, n, d, k):
     return np.where(rng.random(rows.shape) < 0.1, np.nan, rows)
 
 
-def with_stray_group(rng, n):
+def with_tight_group(rng, n):
     rows = rng.normal(size=(n, 3))
     rows[: n // 25] = rng.normal([1.5, -1.5, 1.5], 0.15, (n // 25, 3))
     return rows
+
+
+def items(rng, n, d, k, levels=3, copied=0.0):
+    """Answers from latent classes. In a share of the rows, the last item repeats the first."""
+    chances = rng.dirichlet(np.ones(levels), (k, d))[rng.integers(k, size=n)]
+    codes = (rng.random((n, d, 1)) > chances.cumsum(axis=2)).sum(axis=2)
+    codes[:, -1] = np.where(rng.random(n) < copied, codes[:, 0], codes[:, -1])
+    return codes
 
 
 def cases(home):
@@ -56,6 +64,19 @@ def cases(home):
         yield True, "400 × 4, K=2, 10% missing", "same", holes, gaussian(2)
         student = partial(plain, k=2, degrees=4)
         yield True, "400 × 2, K=2, Student-t", "same", student, cv.StudentMixture(2)
+        for n, d, k in [(200, 6, 2), (1000, 20, 3)]:
+            classes, draw = (
+                cv.LatentClassAnalysis(k, types="nominal"),
+                partial(items, n=n, d=d, k=k),
+            )
+            yield True, f"{n:,} × {d} items, K={k}", "same", draw, classes
+        yield (
+            False,
+            "1,000 × 20 items, one copied in 25%",
+            "K=3",
+            partial(draw, copied=0.25),
+            classes,
+        )
 
     def moons(rng):
         return make_moons(400, noise=0.06, random_state=rng.integers(2**31))[0]
@@ -69,8 +90,8 @@ def cases(home):
         yield False, f"400 × {d}, log-normal (σ={sigma})", "K=1", skewed, gaussian(1)
     diagonal = gaussian(1, covariance_type="diag")
     yield False, "400 × 4, correlated", "K=1, diagonal", partial(plain, d=4, k=1), diagonal
-    stray = partial(with_stray_group, n=1000)
-    yield False, "1,000 × 3, 4% in a tight group", "K=1", stray, gaussian(1)
+    tight = partial(with_tight_group, n=1000)
+    yield False, "1,000 × 3, 4% in a tight group", "K=1", tight, gaussian(1)
 
 
 def main():
@@ -80,16 +101,16 @@ def main():
     parser.add_argument("--only", default="", help="only the tables whose name holds this")
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # fits that stop short of convergence count like any other
-    print("| Family | Table | Model | Fail at 5% |\n|---|---|---|---|")
+    print("| Family | Table | Model | Fail at 5% | Serious |\n|---|---|---|---|---|")
     for right, table, model, draw, estimator in cases(sklearn.mixture if options.peer else cv):
         if options.only in table:
-            failed = [
-                not cv.predictive_check(estimator, draw(np.random.default_rng([1, s])), s).passed
+            checks = [
+                cv.predictive_check(estimator, draw(np.random.default_rng([1, s])), s)
                 for s in range(options.tables)
             ]
-            print(
-                f"| {'right' if right else 'wrong'} | {table} | {model} | {np.mean(failed):.1%} |"
-            )
+            failed, serious = np.mean([(not c.passed, c.severity == "serious") for c in checks], 0)
+            family = "right" if right else "wrong"
+            print(f"| {family} | {table} | {model} | {failed:.1%} | {serious:.1%} |")
 
 
 if __name__ == "__main__":

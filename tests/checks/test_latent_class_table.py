@@ -1,11 +1,11 @@
-"""`compare_mixtures` on categories, against closed forms and StepMix."""
+"""Comparisons and checks of latent class models, against closed forms and StepMix."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
-from clustervet import InputError, compare_mixtures
+from clustervet import InputError, LatentClassAnalysis, compare_mixtures, predictive_check, validate
 
 R = np.random.default_rng
 WORDS = np.array(["Disagree", "Neutral", "Agree"])
@@ -79,3 +79,27 @@ def test_measurements_beside_categories_keep_their_shapes():
     assert table["parameters"].tolist() == [24, 25] and "g_squared" not in table
     with pytest.raises(InputError, match="text"):
         compare_mixtures(frame, types={"q0": "count"})
+
+
+def test_counts_are_poisson_unless_they_spread_like_money():
+    frame = answers()[0].assign(visits=R(1).poisson(2, 400), spend=R(2).integers(0, 5000, 400))
+    frame.loc[0, "spend"] = 0
+    table = compare_mixtures(frame, 1, "E")
+    assert [column.type for column in table.schema.columns[-2:]] == ["count", "measurement"]
+
+
+def test_the_predictive_check_names_the_pair_that_classes_do_not_explain():
+    frame, model = answers(n=800)[0].assign(age=R(1).normal(size=800)), LatentClassAnalysis(2)
+    assert predictive_check(model, frame).passed
+    frame.loc[::2, "q3"] = frame["q1"]
+    check = predictive_check(model, frame)
+    assert (check.findings[0].kind, check.findings[0].columns) == ("association", ["q1", "q3"])
+    assert not hasattr(model, "mixture_")
+
+
+def test_validate_takes_a_frame_of_words():
+    frame = answers(d=4)[0]
+    found = validate(LatentClassAnalysis(), frame, {"n_components": [1, 2, 3]})
+    assert found.simplest_params == {"n_components": 2}
+    trained = compare_mixtures(frame, 2)["log_likelihood"][0] / 400
+    assert trained - 0.1 < found.table["log_likelihood"][1] < trained

@@ -205,9 +205,10 @@ def test_bad_input_is_named(model, grid, options, cause):
         cv.validate(model, B, grid, **options)
 
 
-def test_a_dask_array_is_streamed_like_a_memory_map():
+def test_a_dask_array_is_streamed_like_a_memory_map(monkeypatch):
     import dask.array
 
+    monkeypatch.setattr("clustervet.tables.limits.HELD_NUMBER_BYTES", 0)
     X, grid = np.tile(B, (4, 1)) + R(1).normal(size=(1200, 2)), {"n_components": [1, 3]}
     tables = [
         cv.validate(cv.GaussianMixture(), rows, grid, test=0.3, sample_size=100).table

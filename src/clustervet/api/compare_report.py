@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -104,7 +105,7 @@ def compare_table(table: Table, plan: Plan, tell: Callable[[str], None]) -> Comp
         which = f"The model {plan.take} could not" if plan.take else "No model could"
         raise InputError(f"{which} be fitted: {wanted['reason'].iloc[0]}.")
     chosen = int(wanted["bic"].idxmin())
-    mixture = _largest_first(list(fits.mixtures.values())[chosen])
+    mixture = list(fits.mixtures.values())[chosen].largest_first()
 
     tell("Checking the model")
     model = Model(schema, _unchanged(len(schema.columns)), Grouping.of(mixture))
@@ -154,6 +155,7 @@ def compare_table(table: Table, plan: Plan, tell: Callable[[str], None]) -> Comp
         classification=expected
         / np.where(expected.any(axis=1), expected.sum(axis=1), np.nan)[:, None],
         indicators=_indicators(compared, mixture),
+        counts=[column.name for column in schema.columns if column.type == "count"],
         items=items_of(schema, mixture),
         outcomes=estimates,
         check=check,
@@ -222,12 +224,6 @@ def _parse_take(take: str | None, shapes: list[str]) -> tuple[str | None, int | 
     return next((name for name in shapes if shape_code(name) == shape_code(shape)), shape), k
 
 
-def _largest_first(mixture: Mixture) -> Mixture:
-    ordered = mixture.parameters.take(np.argsort(-mixture.weights, kind="stable"))
-    names = "weights", "means", "covariances", "discrete"
-    return replace(mixture, **{name: getattr(ordered, name) for name in names})
-
-
 def _unchanged(n_columns: int) -> Preparation:
     zeros, ones = np.zeros(n_columns), np.ones(n_columns)
     return Preparation(np.arange(n_columns), Transform(zeros, ones, zeros, zeros, ones))
@@ -250,11 +246,14 @@ def _select_k(table: Table, schema: Schema, seed: int) -> int | None:
 
 
 def _indicators(compared: Compared, mixture: Mixture) -> Indicators:
-    table = compared.table
+    table, numbers = compared.table, np.array(compared.table.n_levels) == 0
+    means = np.array([mixture.column_parameters(j)[:, 0] for j in range(table.n_columns)]).T
+    variances = means.copy()  # as a Poisson count has
+    variances[:, table.measured] = mixture.covariances.diagonal(0, 1, 2)
     return Indicators(
-        [name for name, measured in zip(compared.names, table.measured, strict=True) if measured],
-        mixture.means,
-        np.sqrt(mixture.covariances.diagonal(0, 1, 2)),
-        table.centre[table.measured],
-        np.sqrt(table.variances[table.measured]),
+        list(compress(compared.names, numbers)),
+        means[:, numbers],
+        np.sqrt(variances[:, numbers]),
+        table.centre[numbers],
+        np.sqrt(table.variances[numbers]),
     )

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clustervet.errors import InputError
+from clustervet.mixture.fit import poisson_or_rounded
+from clustervet.prepare.typed import open_typed
 from clustervet.rows.base import Rows
 from clustervet.tables.opening import is_stored, number_columns, open_rows, open_table
 
@@ -53,7 +55,16 @@ class Refitter:
             if name.rpartition("__")[2] == "random_state" and value is None
         ]
         self.estimator = clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
-        self.rows, self._columns = _rows_and_columns(data)
+        self._typed, types = None, ["measurement"]
+        if takes_categories(estimator):  # typed once, so that every fit reads the codes alike
+            self._typed = open_typed(data, estimator.columns, estimator.types)
+            self.rows, self._columns = self._typed.rows, self._typed.schema.names
+            types = [column.type for column in self._typed.schema.columns]
+            types = poisson_or_rounded(self.rows, types)
+            self.estimator.set_params(columns=None, types=dict(enumerate(types)))
+        else:
+            self.rows, self._columns = _rows_and_columns(data)
+        self.is_discrete = "measurement" not in types
         labels = self._columns or range(self.rows.n_columns)
         self.names = [name if isinstance(name, str) else f"x{name}" for name in labels]
         self._prefix = f"{estimator.steps[-1][0]}__" if hasattr(estimator, "steps") else ""
@@ -77,6 +88,8 @@ class Refitter:
 
     def matching_rows(self, data: Any) -> Rows:
         """Another table with the same columns, which are matched by name if both have names."""
+        if self._typed:
+            return self._typed.read(data)
         rows, columns = _rows_and_columns(data)
         if rows.n_columns != self.rows.n_columns or not rows.n_rows:
             raise InputError(
@@ -105,6 +118,11 @@ class Refitter:
             fitted(steps, _framed(X, self._columns))
         transform = Transform(steps, self._columns)
         return transform, model, transform.apply(X)
+
+
+def takes_categories(estimator: Any) -> bool:
+    """Whether it is a latent class model, which types a table's columns for itself."""
+    return hasattr(estimator, "types") and hasattr(estimator, "pseudo_count")
 
 
 def fitted(estimator: Any, X: Any) -> Any:

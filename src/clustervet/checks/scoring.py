@@ -98,5 +98,7 @@ def mixture_size(model: Any) -> tuple[float, float]:
     if not hasattr(model, "aic"):  # a variational fit, which prunes
         live = float(np.sum(weights > LIVE_WEIGHT))
         return live, live
+    if hasattr(model, "n_parameters_"):
+        return len(weights), model.n_parameters_
     one_row = model.means_[:1]  # AIC / 2 is the number of parameters less the log-likelihood
     return len(weights), model.aic(one_row) / 2 + model.score(one_row)

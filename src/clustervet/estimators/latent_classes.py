@@ -223,15 +223,7 @@ class LatentClassAnalysis(BaseMixture):
         )
 
     def _store(self, fit: Mixture) -> None:
-        by_size = fit.parameters.take(np.argsort(-fit.weights, kind="stable"))
-        self.mixture_ = fit = replace(
-            fit,
-            weights=by_size.weights,
-            means=by_size.means,
-            covariances=by_size.covariances,
-            discrete=by_size.discrete,
-            failure=self.failure_,
-        )
+        self.mixture_ = fit = replace(fit.largest_first(), failure=self.failure_)
         self.weights_, self.log_likelihood_ = fit.weights, fit.log_likelihood
         self.n_parameters_ = fit.n_parameters
         self.column_types_ = {

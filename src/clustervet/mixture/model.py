@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -76,6 +76,12 @@ class Mixture:
     @cached_property
     def families(self) -> tuple[Family, ...]:
         return families_of(self.column_types, self.spec)
+
+    def largest_first(self) -> "Mixture":
+        """The same mixture, with its components in order of weight."""
+        ordered = self.parameters.take(np.argsort(-self.weights, kind="stable"))
+        names = "weights", "means", "covariances", "discrete"
+        return replace(self, **{name: getattr(ordered, name) for name in names})
 
     def column_parameters(self, column: int) -> np.ndarray:
         """A category's probabilities (K, levels), or any other column's means (K, 1)."""

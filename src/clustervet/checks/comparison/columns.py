@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from clustervet.mixture.fit import poisson_or_rounded
 from clustervet.mixture.table import SAMPLE_ROWS
+from clustervet.prepare.typed import read_typed
 from clustervet.rows.base import Rows
 from clustervet.tables.inference.redundancy import find_redundant
 from clustervet.tables.roles import type_columns
@@ -15,10 +17,10 @@ from clustervet.tables.table import Table
 
 
 def comparison_schema(table: Table, columns: Any, types: Any, ratings_are_items: bool) -> Schema:
-    """Unless `types` says otherwise, a column is a nominal item or a measurement.
+    """Unless `types` says otherwise, ordered levels are fitted as nominal, which assumes least.
 
-    Those are the models that other programs fit, and that assume least. Ratings are items beside
-    other categories or, if `ratings_are_items`, when there is nothing else.
+    Ratings and counts are items beside other categories or, if `ratings_are_items`, when there is
+    nothing but ratings. Otherwise they are measurements, as in a latent profile analysis.
     """
     schema = type_columns(table, columns, types)
     given = {table.find(name) for name in types} if isinstance(types, Mapping) else set()
@@ -30,13 +32,19 @@ def comparison_schema(table: Table, columns: Any, types: Any, ratings_are_items:
         if not (isinstance(types, str) or column.name in given):
             if column.type == "ordinal" and (column.is_coded or as_items):
                 column = replace(column, type="nominal", codes=())  # "Don't know" is an answer
-            elif not column.is_coded:
+            elif not as_items:
                 column = replace(column, type="measurement", levels=())
         if column.is_categorical:
             return replace(column, is_coded=True, lowest=None, highest=None)
         return column
 
-    return Schema(tuple(map(typed, schema.columns)))
+    schema = Schema(tuple(map(typed, schema.columns)))
+    if isinstance(types, str):
+        return schema
+    fixed = [j for j, name in enumerate(schema.names) if name in given]
+    own = [column.type for column in schema.columns]
+    settled = poisson_or_rounded(read_typed(schema, table), own, fixed)
+    return Schema(tuple(replace(c, type=t) for c, t in zip(schema.columns, settled, strict=True)))
 
 
 def are_yes_or_no(rows: Rows) -> bool:

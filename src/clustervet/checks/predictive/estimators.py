@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clustervet.checks.predictive.core import check_model, checked_sample
+from clustervet.checks.predictive.mixtures import check_mixture
 from clustervet.checks.predictive.records import PredictiveCheck
-from clustervet.checks.refitting import Refitter, Transform, fitted
+from clustervet.checks.refitting import Refitter, Transform, fitted, takes_categories
 from clustervet.errors import InputError
+from clustervet.mixture.table import FitTable
 from clustervet.prepare.rounding import find_resolution
+from clustervet.prepare.typed import read_typed
 
 # Rounding finer than this many deviations is a matter of record keeping, and no fault of a model.
 _FINE_STEP = 1 / 3
@@ -29,6 +32,8 @@ def check_estimator(
             "a model with a `sample` method. To vet a hard clustering, use `clustervet.check`."
         )
     X, n_rows = checked_sample(refitter.rows, sample_size, seed), refitter.rows.n_rows
+    if takes_categories(estimator):
+        return replace(_check_latent_classes(refitter, X, seed), rows=n_rows)
     transform, _, seen = refitter.prepare(X, {})
     if not _can_undo(transform, seen, X):
         # Simulated rows cannot be brought back to the user's units, so meet them in the model's.
@@ -59,6 +64,19 @@ def check_estimator(
         sample_size=len(X),
     )
     return replace(found, rows=n_rows)
+
+
+def _check_latent_classes(refitter: Refitter, X: np.ndarray, seed: int) -> PredictiveCheck:
+    model = fitted(refitter.configured({}), X)
+    mixture, columns = model.mixture_, model.mixture_.column_types
+    table = FitTable(
+        read_typed(model.schema_, X).sample(len(X)).values,  # in the fit's own codes
+        resolution=mixture.resolution,
+        types=columns.types,
+        n_levels=columns.n_levels,
+        pseudo_count=model.pseudo_count,
+    )
+    return check_mixture(table, mixture, refitter.names, seed, len(X))
 
 
 class _Sampler(NamedTuple):

@@ -35,7 +35,7 @@ class MemoryFold:
     """The rows of `X`, split by the mask `held_out`.
 
     The quadratic scores see at most `most_scored` held-out rows. `alone` is for a single split,
-    where no other fold can show an index's error.
+    where no other fold can show an index's error. Equal rows of a `discrete` table are not copies.
     """
 
     def __init__(
@@ -45,9 +45,11 @@ class MemoryFold:
         most_scored: int,
         alone: bool,
         seed: int,
+        discrete: bool,
     ) -> None:
         self._X, self._held_out, self._alone = X, held_out, alone
-        _, self._units = np.unique(content_keys(X[held_out]), return_inverse=True)  # copies are one
+        keys = np.flatnonzero(held_out) if discrete else content_keys(X[held_out])
+        self._units = np.unique(keys, return_inverse=True)[1]  # copies share one
         self._scored = sample_positions(len(self._units), most_scored, seed)
         self._shown = sample_positions(len(X) - len(self._units), _MOST_TRAINING_ROWS_SCORED, seed)
         self._trees: dict[tuple[int, int], DensityTree] = {}

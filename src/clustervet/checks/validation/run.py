@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from clustervet.checks.cross_validation import fold_masks
-from clustervet.checks.refitting import Refitter
+from clustervet.checks.refitting import Refitter, takes_categories
 from clustervet.checks.scoring import SIGNS, Outcome, lacks_density
 from clustervet.checks.validation.folds import MemoryFold, StreamedFold
 from clustervet.checks.validation.records import Setup, Validation, summarise
@@ -37,7 +37,8 @@ def run_validation(
     rows, model = refitter.rows, refitter.final_step
     held_out = None if test is None or isinstance(test, Real) else refitter.matching_rows(test)
     stored = not isinstance(rows, ArrayRows) or isinstance(rows.values.base, np.memmap)
-    fits_rows = type(refitter.estimator).__module__.startswith("clustervet.")
+    is_ours = type(refitter.estimator).__module__.startswith("clustervet.")
+    fits_rows = is_ours and not takes_categories(model)
     splits: list[Any]
     if stored and rows.n_rows > sample_size and fits_rows and scores == ["log_likelihood"]:
         splits = _streamed_folds(rows, held_out, folds, test, seed)
@@ -48,7 +49,13 @@ def run_validation(
         whole = not stored and (hasattr(model, "predict") or "log_likelihood" in scores)
         size = rows.n_rows if whole else min(sample_size, rows.n_rows)
         splits = _memory_folds(
-            rows.sample(size, seed).values, held_out, folds, test, sample_size, seed
+            rows.sample(size, seed).values,
+            held_out,
+            folds,
+            test,
+            sample_size,
+            seed,
+            refitter.is_discrete,
         )
         run = thread_map
 
@@ -97,6 +104,8 @@ def _scores(wanted: str | Iterable[str] | None, model: Any) -> list[str]:
         raise InputError(f"scores must be among {', '.join(SIGNS)}, not {scores}.")
     if "log_likelihood" in scores and not probabilistic:
         raise InputError(f"{type(model).__name__} has no likelihood: it lacks `score_samples`.")
+    if scores != ["log_likelihood"] and takes_categories(model):
+        raise InputError("Categories have no distances: score latent classes by log_likelihood.")
     if scores != ["log_likelihood"] and not hasattr(model, "fit_predict"):
         raise InputError(f"{type(model).__name__} is not a clusterer: it lacks `fit_predict`.")
     return scores
@@ -128,16 +137,22 @@ def _require_usable(
 
 
 def _memory_folds(
-    X: np.ndarray, held_out: Rows | None, folds: int, test: Any, sample_size: int, seed: int
+    X: np.ndarray,
+    held_out: Rows | None,
+    folds: int,
+    test: Any,
+    sample_size: int,
+    seed: int,
+    discrete: bool,
 ) -> list[MemoryFold]:
     if held_out is not None:
         extra = held_out.sample(max(len(X), sample_size), seed).values
         masks, X = [np.arange(len(X) + len(extra)) >= len(X)], np.concatenate([X, extra])
     else:
         X = X[shuffled_order(X, seed)]  # so that no fit depends on the order of the rows
-        masks = fold_masks(X, folds if test is None else test, seed)
+        masks = fold_masks(X, folds if test is None else test, seed, discrete=discrete)
     most_scored = sample_size // len(masks)
-    return [MemoryFold(X, mask, most_scored, len(masks) == 1, seed) for mask in masks]
+    return [MemoryFold(X, mask, most_scored, len(masks) == 1, seed, discrete) for mask in masks]
 
 
 def _streamed_folds(

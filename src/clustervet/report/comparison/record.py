@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Indicators(NamedTuple):
-    """The measurements. Arrays are (K, columns) or, for all the rows, (columns,)."""
+    """The measurements and counts. Arrays are (K, columns) or, for all the rows, (columns,)."""
 
     names: list[str]
     means: np.ndarray
@@ -67,6 +67,7 @@ class ComparisonSummary:
     sizes: np.ndarray  # (K,) rows whose likeliest class it is
     classification: np.ndarray  # (K, K) mean posteriors (across) of each class's rows (down)
     indicators: Indicators
+    counts: list[str]  # the indicators that are Poisson
     items: list[Item]
     outcomes: list[Outcome]
     check: PredictiveCheck | None

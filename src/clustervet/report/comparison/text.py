@@ -138,11 +138,13 @@ def against_select(found: ComparisonSummary) -> str | None:
             f"Read these as regions of a continuum, unless theory says that they are kinds."
         )
     if (found.select_k or 0) < found.k:
-        cause = "has answers that go together" if found.items else "is not Gaussian"
+        cause = "columns go together" if found.items else "shape is not Gaussian"
         return (
-            f"{opening} Components describe the density, and a group that {cause} takes more than "
-            "one. Groups must also stand apart, so some of these components may be parts of one."
+            f"{opening} Components describe the density, so a group whose {cause} takes several. "
+            "Groups must also stand apart: some of these components may be parts of one."
         )
+    if found.chosen != found.best or found.k == found.table["k"].max():
+        return f"{opening} This model has fewer components, so it must put some groups together."
     return (
         f"{opening} BIC charges for each component's parameters, and so can miss a small or "
         "curved group that select finds by other evidence."
@@ -172,7 +174,7 @@ def columns_line(found: ComparisonSummary) -> str:
         f"{counted(len(names), kind)} ({listed(names)})"
         for kind, names in (
             ("categorical item", [item.name for item in found.items]),
-            ("continuous indicator", found.indicators.names),
+            ("numeric indicator", found.indicators.names),
         )
         if names
     ]
@@ -193,6 +195,8 @@ def methods(found: ComparisonSummary) -> str:
     ]
     if found.items:
         text.append("Items were taken to be independent within each class.")
+    if found.counts:
+        text.append(f"Counts ({listed(found.counts)}) were Poisson.")
     if shapes != [LATENT_CLASSES]:
         text.append(
             "Continuous indicators were Gaussian, under "
