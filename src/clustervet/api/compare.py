@@ -183,8 +183,8 @@ def prepare_rows(
     """Find the rounding, and set aside the columns that would spoil the likelihood."""
 
     def table_of(rows: Rows, rounding: Rounding, schema: Schema | None) -> FitTable:
-        types = schema and [column.type for column in schema.columns]
-        n_levels = schema and [column.n_levels for column in schema.columns]
+        types = [column.type for column in schema.columns] if schema else None
+        n_levels = [column.n_levels for column in schema.columns] if schema else None
         return FitTable(
             rows, None, rounding.coarse, types=types, n_levels=n_levels, weight_type=weight_type
         )
@@ -196,9 +196,8 @@ def prepare_rows(
     spoiling = uninformative_columns(rows, table.constant, table.measured)
     used = [column for column in range(len(names)) if column not in spoiling]
     if spoiling:
-        rounding = rounding._make(
-            np.broadcast_to(0 if part is None else part, len(names))[used] for part in rounding
-        )
+        steps = (np.broadcast_to(0 if part is None else part, len(names)) for part in rounding)
+        rounding = Rounding(*(part[used] for part in steps))
         schema = schema and schema.take(used)
         table = table_of(_only(rows, used), rounding, schema)
     set_aside = {names[j]: [names[other] for other in others] for j, others in spoiling.items()}
@@ -222,10 +221,9 @@ def _open(
 ) -> tuple[Rows, list[Any], Schema | None]:
     """Numbers are measurements, as they stand, unless there is a sign of categories."""
     stored = is_stored(data) and not isinstance(data, Rows)
-    is_numeric = isinstance(data, Rows) or all(
-        getattr(dtype, "kind", "O") in "iuf"
-        for dtype in getattr(data, "dtypes", [getattr(data, "dtype", np.dtype(float))])
-    )
+    is_frame = hasattr(data, "columns") and hasattr(data, "dtypes")
+    dtypes = data.dtypes if is_frame else [getattr(data, "dtype", np.dtype(float))]
+    is_numeric = all(getattr(dtype, "kind", "O") in "iuf" for dtype in dtypes)
     table = open_table(data) if stored or not is_numeric or hasattr(data, "column_names") else None
     has_categories = table is not None and any(c.holds in ("text", "codes") for c in table.columns)
     if types is None and not has_categories:

@@ -55,16 +55,16 @@ class Refitter:
             if name.rpartition("__")[2] == "random_state" and value is None
         ]
         self.estimator = clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
-        self._typed, types = None, ["measurement"]
+        self._typed, self.is_discrete = None, False
+        self._columns: list[Any] | None
         if takes_categories(estimator):  # typed once, so that every fit reads the codes alike
-            self._typed = open_typed(data, estimator.columns, estimator.types)
-            self.rows, self._columns = self._typed.rows, self._typed.schema.names
-            types = [column.type for column in self._typed.schema.columns]
-            types = poisson_or_rounded(self.rows, types)
+            self._typed = typed = open_typed(data, estimator.columns, estimator.types)
+            self.rows, self._columns = typed.rows, typed.schema.names
+            types = poisson_or_rounded(self.rows, [column.type for column in typed.schema.columns])
             self.estimator.set_params(columns=None, types=dict(enumerate(types)))
+            self.is_discrete = "measurement" not in types
         else:
             self.rows, self._columns = _rows_and_columns(data)
-        self.is_discrete = "measurement" not in types
         labels = self._columns or range(self.rows.n_columns)
         self.names = [name if isinstance(name, str) else f"x{name}" for name in labels]
         self._prefix = f"{estimator.steps[-1][0]}__" if hasattr(estimator, "steps") else ""
