@@ -46,7 +46,8 @@ def test_more_searches_find_higher_maxima():
 
 def test_one_column_has_two_shapes():
     assert compare_mixtures(BLOBS[:, :1], 2)["covariance_type"].tolist() == ["E", "V"]
-    assert compare_mixtures(pd.Series(BLOBS[:, 0]), 2).best.k == 2
+    with pytest.raises(InputError, match="2D"):
+        compare_mixtures(pd.Series(BLOBS[:, 0]), 2)
 
 
 def test_ratings_are_one_group_by_every_measure():

@@ -187,17 +187,20 @@ def _draw_mismatch(figure: FigureBase, plane: Plane) -> None:
 
 
 def _draw_residuals(figure: FigureBase, residuals: Residuals) -> None:
-    values, names = np.array(residuals.values)[1:, :-1], [shorten(n, 18) for n in residuals.names]
+    values, names = (
+        np.array(residuals.values, float)[1:, :-1],
+        [shorten(n, 18) for n in residuals.names],
+    )
     colours = LinearSegmentedColormap.from_list("", [to_rgba(SIMULATED, a) for a in (0.04, 0.8)])
     axes: Any = figure.subplots()
-    lower = np.ma.masked_array(values, ~np.tri(len(values), dtype=bool))
+    lower = np.ma.masked_array(values, np.isnan(values) | ~np.tri(len(values), dtype=bool))
     axes.imshow(lower, cmap=colours, clim=(1, _LARGE_RESIDUAL), aspect="auto")
     for (row, column), value in np.ma.ndenumerate(lower):
         text = f"{value:.{1 if value < 10 else 0}f}"
         axes.text(column, row, text, ha="center", va="center", fontsize=8, color=INK)
     axes.set_xticks(range(len(values)), names[:-1], rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(values)), names[1:])
-    axes.set_title("Residual association: G² per df, 1 or less by chance")
+    axes.set_title("G² per df: about 1 by chance")
 
 
 def _label_plane(axes: Axes, plane: Plane, ticks: int) -> None:

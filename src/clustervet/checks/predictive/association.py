@@ -26,7 +26,8 @@ class AssociationTests:
     def __init__(self, halves: list[Half], names: Sequence[str], n_levels: np.ndarray) -> None:
         self._names = names
         self._pairs = np.nonzero(np.triu((n_levels > 0) | (n_levels > 0)[:, None], 1))
-        real, simulated = _coded(*map(np.concatenate, zip(*halves, strict=True)), n_levels)
+        real, simulated = map(np.concatenate, zip(*halves, strict=True))
+        real, simulated = _coded(real, simulated, n_levels)
         width = int(real.max()) + 1
         observed = _cross_tables(real, width, self._pairs)
         expected = _cross_tables(simulated, width, self._pairs) + _PRIOR_COUNT
@@ -55,12 +56,12 @@ class AssociationTests:
         ][:_MOST_PAIRS]
 
     def residuals(self) -> Residuals:
-        values = np.zeros((len(self._names), len(self._names)))
-        values[self._pairs] = self._g_squared / np.maximum(self._df, 1)
-        values += values.T
+        values = np.full((len(self._names), len(self._names)), -1.0)
+        values[self._pairs] = values[self._pairs[::-1]] = self._g_squared / np.maximum(self._df, 1)
         worst = np.sort(np.argsort(-values.max(axis=0), kind="stable")[:_MOST_DRAWN])
-        shown = values[np.ix_(worst, worst)].round(1)
-        return Residuals([self._names[j] for j in worst], shown.tolist())
+        shown = values[np.ix_(worst, worst)].round(1).tolist()
+        tested = [[None if value < 0 else value for value in row] for row in shown]
+        return Residuals([self._names[j] for j in worst], tested)
 
 
 def _coded(

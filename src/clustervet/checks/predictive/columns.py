@@ -171,8 +171,8 @@ def _describe(
         return "skew", {"real": skew, "model": model_skew}
     if failed[_TAILS] and column.tails * (kurtosis - model_kurtosis) > 0:
         return "tails", {"real": kurtosis, "model": model_kurtosis}
-    low, high, shares = _worst_interval(real, simulated)
-    return "shape", {"low": low, "high": high, "real": shares[0], "model": shares[1]}
+    low, high, inside = _worst_interval(real, simulated)
+    return "shape", {"low": low, "high": high, "real": inside[0], "model": inside[1]}
 
 
 def _moments(values: np.ndarray) -> tuple[float, float]:

@@ -61,7 +61,7 @@ class Residuals:
     """The bivariate residuals, G² over its degrees of freedom, among the worst columns."""
 
     names: list[str]
-    values: list[list[float]]
+    values: list[list[float | None]]  # None for two numbers
 
 
 @dataclass(frozen=True)

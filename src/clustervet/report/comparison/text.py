@@ -155,6 +155,8 @@ def outcome_test(outcome: Outcome) -> str:
     result = outcome.result
     if not result.df:
         return "nothing to test"
+    if math.isinf(result.statistic):
+        return "the classes divide it without exception"
     return f"Wald χ²({result.df}) = {fixed(result.statistic, 1)}, {p_text(result.p_value)}"
 
 
