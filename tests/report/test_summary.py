@@ -50,7 +50,7 @@ def words(page):
         (3, "high", [3], 0.0, "3 groups, separated"),
         (3, "high", [3, 4], 0.0, "3 groups, separated; 4 is plausible too"),
         (3, "medium", [2, 3, 4], 0.02, "Probably 3 groups; 2 to 4 are plausible"),
-        (3, "low", [1, 3, 6], 0.12, "Perhaps 3 groups; 1, 3 and 6 are plausible"),
+        (3, "low", [1, 3, 6], 0.12, "Perhaps 3 groups; 1 and 6 are plausible too"),
         (3, "low", [1, 3], 0.4, "A close call: 3 groups, or just one"),
         (1, "low", [1, 2, 3], 0.6, "A close call: one group, or 3; 1 to 3 are plausible"),
         (1, "medium", [1, 2], 0.8, "Probably 1 group; 2 is plausible too"),

@@ -267,7 +267,9 @@ class Alternative:
         return self.take().save(path)
 
     def __repr__(self) -> str:
-        return wording.other_answer(OtherAnswer(self.k, self.reason))
+        return wording.other_answer(
+            OtherAnswer(self.k, self.reason), noun(self.recommended._settled)
+        )
 
 
 def build_selection(

@@ -67,7 +67,7 @@ def grow_tree(
     classes, codes = np.unique(labels, return_inverse=True)
     codes = codes.astype(np.int16 if len(classes) < 2**15 else np.int64)  # which sort fastest
     columns = _promising_columns(values, codes, is_nominal)
-    usual = _LEAF_COST * len(labels) / len(classes)
+    usual = max(2, _LEAF_COST * len(labels) / len(classes))
     # Cheaper where a small class would otherwise not earn a leaf.
     cost = max(1, usual / 4, min(usual, np.bincount(codes).min() / 2))
 

@@ -61,7 +61,7 @@ def k_figure(
     axes.bar(ks, chances, color=[REAL if size in plausible else MUTED for size in ks])
     if k in ks:
         top = k, chances[ks == k][0]
-        axes.annotate("answer", top, (0, 4), textcoords="offset points", ha="center", size=9)
+        axes.annotate("this result", top, (0, 4), textcoords="offset points", ha="center", size=9)
     _k_axis(axes, last)
     axes.set(xlim=(0.5, last + 0.5), ylim=(0, 1.15 * chances.max(initial=0.1)))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
@@ -113,6 +113,7 @@ def score_figure(candidates: Sequence[dict[str, Any]], score: str) -> Figure:
     for record in [record for record in scored if record.get("chosen")][:1]:
         ring: dict[str, Any] = {"ms": 12, "mfc": "none", "mec": INK, "label": "chosen"}
         shown += axes.plot(record["k"], record[score], "o", **ring)
+    axes.margins(y=0.09)
     _k_axis(axes, max(record["k"] for record in scored))
     figure.legend(
         handles=shown, loc="outside lower center", ncols=3, columnspacing=1, handlelength=1.4

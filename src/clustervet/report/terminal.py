@@ -48,12 +48,16 @@ _ECONOMIES = [
     {"names": 4, "kinds": 5},
     {"alternatives": 1},
     {"preparation": 0},
-    {"groups": 8, "notes": 2, "outcomes": 2},
+    {"outcomes": 2},
     {"steps": 1},
+    {"groups": 8},
     {"reasons": 0},
-    {"groups": 6, "rankings": 4},
+    {"notes": 2},
+    {"rankings": 4},
     {"names": 2, "kinds": 3},
-    {"groups": 4, "notes": 1},
+    {"groups": 6},
+    {"notes": 1},
+    {"groups": 4},
 ]
 
 
@@ -63,25 +67,33 @@ def summary_text(
     """With the path of a `report`, it is for the command line, and says what to type there."""
     about = " ".join(filter(None, [verdicts.confidence(summary), verdicts.meaning(summary)]))
     top = [*_wrapped(verdicts.headline(summary), width), *_wrapped(about, width), ""]
-    detail = _Detail()
-    for economy in [{}, *_ECONOMIES]:
-        detail = detail._replace(**economy)
-        lines, measures = top + _ranking(summary, width, detail), wording.measures(summary)
-        if summary.k > detail.groups and summary.has_verdicts:
-            lines += [*topic_lines(_groups_by_verdict(summary, detail), width), ""]
-        elif summary.k > 1:
-            table, measures = _group_table(summary, measures, width, detail)
-            lines += [*table, ""]
-        paragraphs = [
-            *_outcomes(summary, measures, detail),
-            *_advice(summary, detail, is_command=report is not None),
-            *_background(summary, detail),
-            *([] if report is None else [("Report", report)]),
-        ]
-        lines += topic_lines(paragraphs, width)
-        if len(lines) <= height:
-            break
-    return "\n".join(lines)
+
+    def lines(economies: list[dict[str, int]]) -> list[str]:
+        detail = _Detail(**{key: most for each in economies for key, most in each.items()})
+        return top + _body(summary, width, detail, report)
+
+    made = list(_ECONOMIES)
+    for economy in reversed(_ECONOMIES):
+        fewer = [each for each in made if each is not economy]
+        if len(lines(fewer)) <= max(height, len(lines(made))):
+            made = fewer
+    return "\n".join(lines(made))
+
+
+def _body(summary: Summary, width: int, detail: _Detail, report: str | None) -> list[str]:
+    lines, measures = _ranking(summary, width, detail), wording.measures(summary)
+    if summary.k > detail.groups and summary.has_verdicts:
+        lines += [*topic_lines(_groups_by_verdict(summary, detail), width), ""]
+    elif summary.k > 1:
+        table, measures = _group_table(summary, measures, width, detail)
+        lines += [*table, ""]
+    paragraphs = [
+        *_outcomes(summary, measures, detail),
+        *_advice(summary, detail, is_command=report is not None),
+        *_background(summary, detail),
+        *([] if report is None else [("Report", report)]),
+    ]
+    return lines + topic_lines(paragraphs, width)
 
 
 def topic_lines(paragraphs: Sequence[tuple[str, str]], width: int) -> list[str]:
@@ -123,7 +135,10 @@ def _advice(summary: Summary, detail: _Detail, is_command: bool) -> Iterator[tup
         how = step.command if is_command else step.call
         yield "Next", f"{step.text}: {how}" if how else f"{step.text}."
     for number, other in enumerate(summary.alternatives[: detail.alternatives], 1):
-        yield "Also", f"({number}) " * (not summary.labels_given) + wording.other_answer(other)
+        yield (
+            "Also",
+            f"({number}) " * (not summary.labels_given) + wording.other_answer(other, summary.noun),
+        )
     if summary.rules and (detail.minor or summary.evidence.settled_by == "segment"):
         yield "Rules", f"{agreement(summary.rules)} See {'the report' if is_command else '.rules'}."
 
@@ -140,7 +155,11 @@ def _background(summary: Summary, detail: _Detail) -> Iterator[tuple[str, str]]:
     if shown:
         yield "Note", " ".join(shown)
     yield from (("Why", reason.text) for reason in evidence.reasons[: detail.reasons])
-    if evidence.predictive and detail.minor and not summary.are_cuts:
+    if (
+        evidence.predictive
+        and detail.minor
+        and not (summary.are_cuts or verdicts.is_misfit(summary))
+    ):
         yield "Check", severity_sentence(evidence.predictive)
 
 
@@ -229,16 +248,15 @@ def _group_table(
 
 
 def _traits(summary: Summary, group: int, room: int) -> str:
-    """The group's default name, with its figures if they fit."""
+    """The group's leading traits, with as many of their figures as fit."""
     if summary.is_diffuse:
         return _clip(wording.examples(summary, group), room)
-    title = printable(summary.titles[group])
-    details = [printable(trait.detail) for trait in summary.profiles.traits[group][:2]]
-    if not details:
-        return "no single column"
-    while details and cell_len(text := f"{title} ({'; '.join(details)})") > room:
-        details.pop()
-    return text if details else _clip(title, room)
+    traits = summary.profiles.traits[group][:2]
+    for count in range(len(traits), -1, -1):
+        text = printable(wording.in_brief(traits, summary.columns, count))
+        if cell_len(text) <= room:
+            break
+    return text or "no single column"
 
 
 def _table(columns: list[list[str]], last: list[str], width: int) -> list[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from clustervet.decision.records import Evidence, GroupCheck
 from clustervet.phrasing import counted, listed
+from clustervet.report.check_text import severity_sentence
 from clustervet.report.summary import Summary
 
 _CLOSE_CALL = 0.25  # the least probability of the less likely of "one group" and "several"
@@ -32,7 +33,8 @@ def verdict(k: int, evidence: Evidence) -> str:
     """The answer in a few words."""
     if evidence.settled_by == "segment":
         if evidence.structure != "none":
-            return f"{counted(k, 'segment')}: natural groups, {evidence.structure}"
+            doubt = "" if _is_sure(evidence) else "probably "
+            return f"{counted(k, 'segment')}: {doubt}natural groups, {evidence.structure}"
         doubt = "not" if _is_sure(evidence) else "not clearly"
         return f"{counted(k, 'segment')}: convenient cuts, {doubt} natural groups"
     if evidence.structure != "none":
@@ -68,9 +70,11 @@ def answer(summary: Summary) -> str:
         if plausible == [1]:
             return f"{stated}, but this table cannot rule out more"
     others = [each for each in plausible if each != k]
-    if len(others) > 1:
+    if len(others) > 1 and _is_run(plausible):
         return f"{stated}; {_range(plausible)} are plausible"
-    return f"{stated}; {others[0]} is plausible too" if others else stated
+    if others:
+        return f"{stated}; {_range(others)} {'are' if len(others) > 1 else 'is'} plausible too"
+    return stated
 
 
 def caveat(summary: Summary) -> str:
@@ -103,8 +107,8 @@ def meaning(summary: Summary) -> str:
             f"{'changes' if one else 'change'} from one resample of the rows to the next, "
             f"so do not rely on {'it' if one else 'them'}."
         )
-    if is_misfit(summary):
-        sentences.append("Rows drawn from the model look unlike yours, which puts this in doubt.")
+    if is_misfit(summary) and summary.evidence.predictive:
+        sentences.append(severity_sentence(summary.evidence.predictive))
     return " ".join(sentences)
 
 
@@ -182,9 +186,14 @@ def _likeliest_several(summary: Summary) -> int:
     return next((k for k in sizes if k > 1), 0)
 
 
+def _is_run(sizes: Sequence[int]) -> bool:
+    """Whether numbers are given by their ends: if they are consecutive, or many."""
+    return len(sizes) > 4 or len(sizes) == sizes[-1] - sizes[0] + 1 > 2
+
+
 def _range(sizes: Sequence[int], joint: str = "and") -> str:
-    """`2 to 4`, or `1, 3 and 5`. Many numbers are given by their ends."""
-    if len(sizes) > 4 or len(sizes) == sizes[-1] - sizes[0] + 1 > 2:
+    """`2 to 4`, or `1, 3 and 5`."""
+    if _is_run(sizes):
         return f"{sizes[0]} to {sizes[-1]}"
     return listed([str(size) for size in sizes], joint=joint)
 

@@ -36,8 +36,8 @@ TAKEN = Reason("Request", "This alternative was taken on request.")
 RECOMMENDED = "It is the recommended answer."
 
 
-def other_answer(other: OtherAnswer) -> str:
-    return f"{counted(other.k, 'group')}{',' if other.reason[:1].islower() else '.'} {other.reason}"
+def other_answer(other: OtherAnswer, noun: str) -> str:
+    return f"{counted(other.k, noun)}{',' if other.reason[:1].islower() else '.'} {other.reason}"
 
 
 def on_unusable_rows(count: int) -> list[str]:
@@ -115,20 +115,34 @@ def measures(summary: Summary) -> list[Measure]:
     return [Measure(each, *place) for each in summary.outcomes for place in each.reported]
 
 
+def in_brief(traits: Sequence[Trait], columns: Sequence[str], detailed: int = 0) -> str:
+    """Traits in a phrase, of which the first `detailed` have their figures."""
+    phrases = [
+        replace(trait, column=_without_unit(trait.column, columns)).phrase
+        + f" ({trait.detail})" * (place < detailed)
+        for place, trait in enumerate(traits)
+    ]
+    text = ", ".join(phrases)
+    return text if not traits or traits[0].level else text[0].upper() + text[1:]
+
+
+def _without_unit(name: str, columns: Sequence[str]) -> str:
+    """Unless the brackets are what tells it from another column."""
+    bare = _UNIT.sub("", name)
+    return (
+        bare
+        if bare == name or (sum(other.startswith(bare) for other in columns) == 1 and bare)
+        else name
+    )
+
+
 def titles(traits: Sequence[Sequence[Trait]], columns: Sequence[str], noun: str) -> list[str]:
     """A short name for each group, from as many of its traits as make it its own."""
     if len(traits) == 1:
         return ["All rows"]
-    bare = {name: _UNIT.sub("", name) for name in columns}
-    if len(set(bare.values())) < len(bare):  # the brackets tell columns apart
-        bare = {}
 
     def title(label: int, most: int) -> str:
-        own = traits[label][:most]
-        if not own:
-            return f"{noun.capitalize()} {label}"
-        text = ", ".join(replace(t, column=bare.get(t.column) or t.column).phrase for t in own)
-        return text if own[0].level else text[0].upper() + text[1:]
+        return in_brief(traits[label][:most], columns) or f"{noun.capitalize()} {label}"
 
     names = [title(g, 2 if len(title(g, 2)) <= _LONGEST_TITLE else 1) for g in range(len(traits))]
     for most in (2, 3):
