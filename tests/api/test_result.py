@@ -39,7 +39,13 @@ def test_the_checks_run_once_and_only_when_the_evidence_is_wanted(vetted, monkey
 
     offer = vetted.model, "It is the same.", vet
     lazy = build_selection(
-        vetted.table, vetted.roles, vetted.model, evidence, seed=0, vet=vet, alternatives=[offer]
+        vetted.table,
+        vetted.roles,
+        vetted.model,
+        evidence,
+        seed=0,
+        vet=vet,
+        alternatives=lambda: [offer],
     )
     assert (lazy.k, lazy.structure, lazy.confidence) == (3, "separated", evidence.confidence)
     assert 3 in lazy.plausible_k and "3 groups" in lazy.verdict

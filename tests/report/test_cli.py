@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -106,12 +107,31 @@ def test_check_keeps_the_users_own_labels(run, shop):
     assert assigned.cluster.drop(5).tolist() == kinds
 
 
+def test_segments_get_their_outcomes_and_the_users_names(run, shop):
+    shop.assign(note=[f"visit number {n}" for n in range(300)]).to_csv("shop.csv", index=False)
+    options = ["--outcomes", "kind", "--show", "note", "--names", "A b", "C", "D"]
+    printed = run("segment", "shop.csv", "--k", "3", "--min-share", "0.2", *options)
+    assert printed.out.startswith("3 segments") and "kind = corner" in printed.out
+    assert "visit number" in Path("shop.clustervet/report.html").read_text(encoding="utf-8")
+    assigned = pd.read_csv(io.StringIO(run("assign", "shop.clustervet", "shop.csv").out))
+    assert set(assigned.cluster) == {"A b", "C", "D", "-1"}
+
+
+def test_several_columns_of_labels_are_ranked_and_sort_naturally(run, shop):
+    good = shop.kind.map({"corner": "c10", "mall": "c2", "web": "c1"})
+    shop.assign(good=good, dealt=np.arange(300) % 2).to_csv("shop.csv", index=False)
+    result = json.loads(run("check", "shop.csv", "--labels", "dealt", "good", "--json").out)
+    assert [each["name"] for each in result["evidence"]["rankings"]] == ["good", "dealt"]
+    assert [group["name"] for group in result["groups"]] == ["c1", "c2", "c10"]
+    assert "3 distinct" in result["headline"]
+
+
 def test_a_second_run_replaces_the_first_whole_or_not_at_all(run, tmp_path, monkeypatch):
     run("select", "shop.csv", "--out", "out", "--parquet")
     before = contents(tmp_path / "out")
 
-    def full_disk(table, labelling, names, path):
-        path.write_text("half")
+    def full_disk(*arguments):
+        arguments[-1].write_text("half")
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch:

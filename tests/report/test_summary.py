@@ -75,7 +75,9 @@ def test_the_headline_carries_the_doubt(k, confidence, plausible, chance, expect
 def test_a_close_call_says_how_to_take_the_other_answer():
     one = answer(1)
     offers = [(each.model, "It is near.", lambda: one.evidence) for each in (answer(), one)]
-    found = answer(confidence="low", one_group_probability=0.4, options={"alternatives": offers})
+    found = answer(
+        confidence="low", one_group_probability=0.4, options={"alternatives": lambda: offers}
+    )
     assert "Compare the answer with 1 group: .alternatives[1].take()" in repr(found)
 
 

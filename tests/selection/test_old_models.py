@@ -49,3 +49,25 @@ def test_version_1_is_migrated_whole_and_no_confidence_is_made_up(kind, tmp_path
     for key in then.keys() - {"format_version", "clustervet_version", "checksum"}:
         assert is_within(then[key], now[key]), key
     pd.testing.assert_frame_equal(cv.load(tmp_path).assign(rows), loaded.assign(rows))
+
+
+# What each file of version 2 is there to exercise.
+ADDED = {
+    "classes": lambda model: set(model.grouping.mixture.discrete) == {"nominal", "ordinal"},
+    "mixed": lambda model: model.preparation.indicators is not None,
+    "cleaning": lambda model: model.schema.columns[0].period and model.schema.columns[1].missing,
+    "projection": lambda model: (model.preparation.projection.scales != 1).any(),
+}
+
+
+@pytest.mark.filterwarnings("ignore::clustervet.selection.familiarity.DriftWarning")
+@pytest.mark.parametrize("kind", ADDED)
+def test_version_2(kind):
+    path = FOLDER.with_name("version_2") / f"{kind}.json"
+    loaded, then = cv.load(path), pd.read_csv(path.with_suffix(".csv"))
+    assert ADDED[kind](loaded.model) and loaded.confidence in ("high", "medium", "low")
+    now = loaded.assign(then)
+    assert "The first" in set(now.cluster)
+    pd.testing.assert_frame_equal(now, then[list(now)], atol=1e-4, check_dtype=False)
+    saved, again = json.loads(path.read_text()), json.loads(loaded.model_text())
+    assert all(is_within(saved[key], again[key]) for key in ("schema", "model", "evidence"))

@@ -39,7 +39,7 @@ _TICK_ROOM = 0.28  # inches below a panel
 _LEAST_SHARED = 0.1  # of a group's rows, for a line to a coarser group
 _MOST_GROUPS = 60  # past this, names and bars would only hide each other
 _MAP_POINTS = np.array([280, 220])  # the least size of the map's axes
-_TAG_SHIFTS = sorted(product(range(-3, 4), repeat=2), key=lambda shift: math.hypot(*shift))
+_TAG_SHIFTS = sorted(product(range(-6, 7), repeat=2), key=lambda shift: math.hypot(*shift))
 
 
 def drawings(summary: Summary, points: Points) -> dict[str, Callable[[], Figure]]:
