@@ -170,7 +170,7 @@ def select(
     seed
         The same seed gives the same result. It is 0 by default.
     """
-    bounds = _parse_k(k)
+    bounds = None if k is None else _parse_k(k)
 
     def decide(table: "Table", **options: Any) -> "Selection":
         from clustervet.api.select import select
@@ -484,9 +484,7 @@ def _require_seed(seed: int) -> None:
         raise InputError(f"--seed must be 0 or more, not {seed}.")
 
 
-def _parse_k(text: str | None) -> int | tuple[int, int] | None:
-    if text is None:
-        return None
+def _parse_k(text: str) -> int | tuple[int, int]:
     match = re.fullmatch(r"(\d{1,9})(?:\.\.(\d{1,9}))?", text.strip())
     if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
         raise InputError(f"--k takes a number from 1, or a rising range like 2..8, not {text!r}.")

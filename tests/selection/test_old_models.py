@@ -54,7 +54,8 @@ def test_version_1_is_migrated_whole_and_no_confidence_is_made_up(kind, tmp_path
 # What each file of version 2 is there to exercise.
 ADDED = {
     "classes": lambda model: set(model.grouping.mixture.discrete) == {"nominal", "ordinal"},
-    "mixed": lambda model: model.preparation.indicators is not None,
+    "mixed": lambda model: model.grouping.mixture.discrete and model.grouping.mixture.means.size,
+    "indicators": lambda model: model.preparation.indicators is not None,
     "cleaning": lambda model: model.schema.columns[0].period and model.schema.columns[1].missing,
     "projection": lambda model: (model.preparation.projection.scales != 1).any(),
 }

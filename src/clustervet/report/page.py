@@ -94,7 +94,7 @@ def _svg(figure: Figure | Callable[[], Figure]) -> Markup:
 
 
 def _with_error(value: float | None, error: float | None) -> str:
-    return phrasing.with_error(math.nan if value is None else value, error)
+    return phrasing.with_error(math.nan if value is None or math.isinf(value) else value, error)
 
 
 def _runs(items: list[int]) -> list[list[int]]:

@@ -26,6 +26,10 @@ def mixed(rng, kind):
     return classes(rng, kind).assign(age=rng.normal(40 + 8 * kind, 9).round(1))
 
 
+def indicators(rng, kind):
+    return mixed(rng, kind)
+
+
 def cleaning(rng, kind):
     frame = pd.DataFrame({"heading_deg": rng.normal(180 * kind, 15) % 360})
     frame["speed"] = np.where(rng.random(len(kind)) < 0.05, -999, rng.normal(50 + 40 * kind, 5))
@@ -38,13 +42,16 @@ def projection(rng, kind):
 
 
 def main():
-    for draw in (classes, mixed, cleaning, projection):
+    for draw in (classes, mixed, indicators, cleaning, projection):
         rng, path = np.random.default_rng(0), Path(__file__).with_name(draw.__name__)
         old, new = (draw(rng, rng.integers(2, size=n)) for n in (ROWS, NEW_ROWS))
-        found = cv.segment(old, 6, columns=list(old)) if draw is mixed else cv.select(old)
+        if draw is indicators:  # labels that no two latent classes follow
+            found = cv.check(old, (old.q3 == old.q4).astype(int), columns=list(old))
+        else:
+            found = cv.segment(old, 6, columns=list(old)) if draw is mixed else cv.select(old)
         found.rename({0: "The first"})
         # A missing cell, a wild cell or a new level, and a row with no value.
-        odd = "never seen" if draw in (classes, mixed) else 1e9
+        odd = "never seen" if "q1" in new else 1e9
         new.iloc[1, 0], new.iloc[2, 1], new.iloc[3] = np.nan, odd, np.nan
         found.stream_assignments(new, path.with_suffix(".csv"))
         chosen = [record for record in found.evidence.candidates if record["chosen"]]
