@@ -1,5 +1,6 @@
 """Columns that were kept out of the fit, estimated in each group."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class Outcome(NamedTuple):
     wild: int
 
     @property
-    def reported(self) -> list[tuple[int, str | None]]:
+    def reported(self) -> Sequence[tuple[int, str | None]]:
         """The results' columns, and their levels. Of two levels, the second tells all."""
         if not self.levels:
             return [(0, None)]
