@@ -118,9 +118,9 @@ def _each_family(
 ) -> float:
     """The sum of what each family's `part` returns."""
     result = 0.0
-    for block in blocks:
-        if block[part]:
-            result += call(block[part], (block, parameters, summary, other, progress))
+    for f in range(len(blocks)):
+        if blocks[f, part]:
+            result += call(blocks[f, part], (blocks[f], parameters, summary, other, progress))
     return result
 
 

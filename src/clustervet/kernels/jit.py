@@ -7,14 +7,22 @@ from typing import Any
 import numba
 from numba.core import event
 
+from clustervet.kernels.pipeline import KernelCompiler, RoutineCompiler
+
 # Full fastmath would assume that NaN never occurs, and NaN marks a missing cell.
 _SETTINGS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+    "pipeline_class": KernelCompiler,
 }
-_ROUTINE_SETTINGS: dict[str, Any] = _SETTINGS | {"_nrt": False, "no_cpython_wrapper": True}
+_ROUTINE_SETTINGS: dict[str, Any] = _SETTINGS | {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "pipeline_class": RoutineCompiler,
+}
 
 
 class _CollectorPause(event.Listener):
@@ -59,7 +67,11 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
 
 def c_function(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a lean kernel now, for other kernels to call by its address."""
-    settings = {name: _SETTINGS[name] for name in ("error_model", "fastmath")} | {"_nrt": False}
+    settings: dict[str, Any] = _SETTINGS | {
+        "_nrt": False,
+        "no_cfunc_wrapper": False,
+        "nogil": False,
+    }
     _collector.pause(function, function)
     try:
         return numba.cfunc(signature, cache=True, **settings)(function)

@@ -17,7 +17,8 @@ from numba.core import cgutils, codegen, config
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 # numba keys its cache by the features that it compiles for, so the width must follow from those.
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_ASKED = vars(config)["CPU_FEATURES"]
+_FEATURES = codegen.get_host_cpu_features() if _ASKED is None else _ASKED
 WIDTH = 64 if "+avx512f" in _FEATURES.split(",") else 32
 LINE = 8  # numbers in a cache line
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from clustervet.kernels.jit import inlined, lean_kernel
+from clustervet.kernels.jit import inlined, lean_kernel, routine
 from clustervet.kernels.lanes import WIDTH, exp, if_less, load, log, spread, store, total
 from clustervet.kernels.linking import FLOATS, INTEGER, INTEGERS, call, part
 from clustervet.kernels.records import (
@@ -25,7 +25,7 @@ _NEGLIGIBLE = 1e-18  # a share of a batch's weight too small to change any sum
 _SPARE = 3
 
 
-@lean_kernel
+@routine
 def accumulate(
     blocks: np.ndarray,
     parameters: np.ndarray,
@@ -48,11 +48,14 @@ def accumulate(
             weighted = weights * load(responsibilities, k)
             store(responsibilities, k, weighted)
             batch_counts[k] = total(weighted)
-            if batch_counts[k] > threshold[0]:
+            if batch_counts[k] > threshold[0] or k == len(counts) - 1:  # noise must never reach 0
                 counts[k] += batch_counts[k]
         for f in range(len(blocks)):
             arguments = (blocks[f], parameters, statistics, work, batches.cells[f], t)
             call(blocks[f, ADD_STATISTICS], arguments)
+
+
+accumulate_block = lean_kernel(accumulate.py_func)  # for Python to call
 
 
 @lean_kernel

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from clustervet.kernels.em import advance
-from clustervet.kernels.jit import lean_kernel
+from clustervet.kernels.jit import lean_kernel, routine
 from clustervet.kernels.passes import accumulate
 from clustervet.kernels.records import NEW, PAUSED, Batches
 
@@ -49,7 +49,7 @@ def run_starts(
     return False
 
 
-@lean_kernel
+@routine
 def judge(searches: np.ndarray, runs: np.ndarray) -> bool:
     """Raise the step limits of those that are to run next. Returns False once there is a winner."""
     search = searches[0]
@@ -91,3 +91,6 @@ def judge(searches: np.ndarray, runs: np.ndarray) -> bool:
             return running
         runs[waiting].finalist = True
         vacancies -= 1
+
+
+judge_round = lean_kernel(judge.py_func)  # for Python to call

@@ -11,7 +11,7 @@ import numpy as np
 from clustervet.errors import InputError
 from clustervet.kernels import records, short_em
 from clustervet.kernels.em import PRESENT, USED
-from clustervet.kernels.passes import accumulate
+from clustervet.kernels.passes import accumulate_block
 from clustervet.kernels.records import NO_BATCHES, Batches
 from clustervet.kernels.weights import DIRICHLET, STICK_BREAKING
 from clustervet.mixture.density import Density
@@ -175,7 +175,7 @@ class EMRun:
         return min(1.0, self.table.weight / self.table.n_rows)
 
     def _has_round(self) -> bool:
-        return short_em.judge(self._search, self._runs)
+        return short_em.judge_round(self._search, self._runs)
 
     def _advance(self, only: int, batches: Batches, work: np.ndarray) -> bool:
         buffers = self._parameters, self._summaries, self._objectives
@@ -275,5 +275,5 @@ def _gather(models: list[tuple[Product, np.ndarray]], batches: Batches) -> np.nd
     gathered = [product.new_statistics() for product, _ in models]
     for (product, parameters), statistics in zip(models, gathered, strict=True):
         blocks = product.blocks(GATHERING, batches.incomplete)
-        accumulate(blocks, parameters, statistics, product.new_work(), batches)
+        accumulate_block(blocks, parameters, statistics, product.new_work(), batches)
     return gathered[0] if len(gathered) == 1 else np.concatenate(gathered)
