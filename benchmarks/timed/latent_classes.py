@@ -69,4 +69,4 @@ def _has_polca():
 
 
 def _gain(ours, theirs):
-    return f"{ours - float(theirs):+.2f}"
+    return f"{ours - float(theirs):+.4f}"

@@ -36,8 +36,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Small tables have the most local maxima, and their starts cost the least.
-_STARTS_WORK = 500_000  # cells × classes, over all the starts' first passes
+_STARTS_WORK = 60_000  # cells × classes, over all the starts' first passes
 _FEWEST_STARTS, _MOST_STARTS = 2, 20
+_FINALISTS_TOLERANCE = 1e-6  # only the best of them goes on to `tol`
 _HELD_CELLS = 2**24  # a stored table up to this size is read into memory
 
 
@@ -210,12 +211,12 @@ class LatentClassAnalysis(BaseMixture):
         count = int(np.clip(_STARTS_WORK / (sample.n_cells * spec.k), _FEWEST_STARTS, _MOST_STARTS))
         finalists = count // 2 if self.n_init == "auto" else int(self.n_init)
         starts = first_starts(sample, spec, max(count, finalists + 1), rng)
-        tol = self.tol if sample is table else sample_tolerance(table, self.tol)
-        run = EMRun(sample, spec, starts, tol, rescue=rescue, finalists=finalists).run(
-            self.max_iter
-        )
+        tol = sample_tolerance(table, self.tol and max(self.tol, _FINALISTS_TOLERANCE))
+        run = EMRun(sample, spec, starts, tol, rescue=rescue, finalists=finalists)
+        run.run(self.max_iter)
         if sample is table:
-            return run
+            run.tighten(self.tol)
+            return run.run(self.max_iter)
         start = starts[0] if run.failure else run.mixture().parameters
         # A level that is rare enough to miss the sample must not start as impossible.
         return EMRun(table, spec, [widen_small_groups(start, sample)], self.tol, rescue=rescue).run(
@@ -290,13 +291,18 @@ def _parameter_frames(schema: Schema, mixture: Mixture) -> tuple[pd.DataFrame, p
         return pd.DataFrame(values, index, pd.RangeIndex(mixture.k, name="class"))
 
     items = items_of(schema, mixture)
-    keys = [(item.name, level) for item in items for level in item.levels]
     numbers = {
         column.name: mixture.column_parameters(position)
         for position, column in enumerate(schema.columns)
         if not column.is_categorical
     }
-    levels = pd.MultiIndex.from_tuples(keys, names=["item", "level"])
+    codes, names = pd.factorize(np.array([name for item in items for name in item.levels], object))
+    levels = pd.MultiIndex(  # as `from_tuples` would, in a tenth of the time
+        [[item.name for item in items], names],
+        [np.arange(len(items)).repeat([len(item.levels) for item in items]), codes],
+        names=["item", "level"],
+        verify_integrity=False,
+    )
     return (
         frame([item.probabilities for item in items], levels),
         frame(list(numbers.values()), pd.Index(list(numbers), name="column")),

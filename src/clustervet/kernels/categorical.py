@@ -12,7 +12,7 @@ import numpy as np
 
 from clustervet.kernels.algebra import copy, digamma, keep_positive
 from clustervet.kernels.jit import inlined, lean_kernel, routine
-from clustervet.kernels.lanes import LINE, WIDTH, add_line, load, load_code, log, store
+from clustervet.kernels.lanes import LINE, WIDTH, add_lines, load, load_code, log, store
 from clustervet.kernels.linking import (
     PARAMETERS,
     STATISTICS,
@@ -105,11 +105,21 @@ def add_log_density(block: Any, parameters: Any, _: Any, work: Any, cells: Any, 
     padded = by_row.shape[1]
     for i in range(padded):
         store(by_row, i, 0.0)
+    table, whole = levels.log_probabilities, len(codes) - len(codes) % 4
     for first in range(0, padded, LINE):
-        for j in range(len(codes)):
+        for j in range(0, whole, 4):  # stores are the bottleneck, so sum four cells for each
+            for cell in range(j * WIDTH, (j + 1) * WIDTH):
+                four = (
+                    load_code(codes, cell) * padded + first,
+                    load_code(codes, cell + WIDTH) * padded + first,
+                    load_code(codes, cell + 2 * WIDTH) * padded + first,
+                    load_code(codes, cell + 3 * WIDTH) * padded + first,
+                )
+                add_lines(table, four, by_row, (cell - j * WIDTH) * padded + first)
+        for j in range(whole, len(codes)):
             for lane in range(WIDTH):
-                level = load_code(codes, j * WIDTH + lane) * padded
-                add_line(levels.log_probabilities, level + first, by_row, lane * padded + first)
+                level = load_code(codes, j * WIDTH + lane) * padded + first
+                add_lines(table, (level,), by_row, lane * padded + first)
     for k in range(levels.n_components):
         for lane in range(WIDTH):
             log_joint[k, lane] += by_row[lane, k]
@@ -130,7 +140,7 @@ def add_statistics(
         for lane in range(WIDTH):  # a row's cells add to different levels, and so need not queue
             for j in range(len(codes)):
                 level = load_code(codes, j * WIDTH + lane) * padded
-                add_line(by_row, lane * padded + first, counts, level + first)
+                add_lines(by_row, (lane * padded + first,), counts, level + first)
     return 0.0
 
 

@@ -5,6 +5,7 @@ width is eight of the processor's vectors, which is what it takes to keep its mu
 LLVM splits each operation into whatever instructions the processor has.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -128,19 +129,21 @@ def store(_typing: Any, vectors: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def add_line(_typing: Any, source: Any, first: Any, target: Any, place: Any) -> Any:
-    """`target.flat[place : place + LINE] += source.flat[first : first + LINE]`."""
+def add_lines(_typing: Any, source: Any, firsts: Any, target: Any, place: Any) -> Any:
+    """`target.flat[place:][:LINE] += source.flat[first:][:LINE]`, for a tuple of `firsts`."""
     line = ir.VectorType(ir.DoubleType(), LINE)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        addresses = []
-        for i in (0, 2):
-            data = context.make_array(signature.args[i])(context, builder, values[i]).data
-            addresses.append(builder.bitcast(builder.gep(data, [values[i + 1]]), line.as_pointer()))
-        terms = [builder.load(address, align=8, typ=line) for address in addresses]
-        builder.store(builder.fadd(*terms), addresses[1], align=8)
+        def address(array: int, index: Any) -> Any:
+            data = context.make_array(signature.args[array])(context, builder, values[array]).data
+            return builder.bitcast(builder.gep(data, [index]), line.as_pointer())
 
-    return types.void(source, types.intp, target, types.intp), generate
+        addresses = [address(0, first) for first in cgutils.unpack_tuple(builder, values[1])]
+        addresses.append(address(2, values[3]))
+        terms = [builder.load(each, align=8, typ=line) for each in addresses]
+        builder.store(functools.reduce(builder.fadd, terms), addresses[-1], align=8)
+
+    return types.void(source, firsts, target, types.intp), generate
 
 
 @intrinsic
