@@ -94,6 +94,14 @@ def test_files_and_grid_searches(model, tmp_path):
     assert search.best_params_ == {"n_components": 2}
 
 
+def test_a_table_that_stays_on_dask_gets_the_same_fit(model, monkeypatch):
+    dask_frames = pytest.importorskip("dask.dataframe")
+    monkeypatch.setattr("clustervet.estimators.latent_classes._HELD_CELLS", 0)
+    parts = dask_frames.from_pandas(FRAME, npartitions=2)
+    fitted = LatentClassAnalysis(2, random_state=0).fit(parts)
+    assert fitted.log_likelihood_ == pytest.approx(model.log_likelihood_)
+
+
 def test_the_plot_names_levels_and_classes(model):
     assert all(text in to_svg(model.plot()) for text in ["view", "basic", "Class 1 (3"])
     assert "height" in to_svg(model.plot("means"))

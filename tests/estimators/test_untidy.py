@@ -34,6 +34,14 @@ def test_a_wild_cell_sets_no_scale_even_if_the_sample_misses_it(estimator, copie
     assert adjusted_rand_score(LABELS, model.predict(BLOBS)) > 0.98
 
 
+@pytest.mark.parametrize("estimator", [GaussianMixture, StudentMixture, BayesianGaussianMixture])
+@pytest.mark.parametrize("far", [1e9, 1e12, 1e37])
+def test_a_component_that_must_hold_a_wild_row_is_still_a_density(estimator, far):
+    X = np.r_[BLOBS, [[far, far]]]
+    for model in estimator(), estimator(2, covariance_type="tied", reg_covar=1e-6, random_state=0):
+        assert np.isfinite(model.fit(X).score_samples(X)).all()
+
+
 def test_an_explicit_reg_covar_is_obeyed_as_in_scikit_learn():
     X = np.r_[BLOBS, [[900, 900]]]
     ours, theirs = (

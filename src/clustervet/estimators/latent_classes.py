@@ -138,7 +138,7 @@ class LatentClassAnalysis(BaseMixture):
         run = self._best_run(table, rng, rescue=False)
         self.failure_ = run.failure
         if run.failure:
-            table = make_table(floor=RESCUE_FLOOR * table.variances)
+            table = make_table(floor=RESCUE_FLOOR * table.plain_variances)
             run = self._best_run(table, rng, rescue=True)
             message = f"The data cannot support this model: {self.failure_}. Try fewer classes."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -16,7 +16,7 @@ from clustervet.errors import InputError
 from clustervet.estimators.base import RESCUE_FLOOR, BaseMixture
 from clustervet.estimators.inputs import find_codes, without_codes
 from clustervet.estimators.layouts import from_precision_factors, pack, unpack
-from clustervet.estimators.outliers import flat_groups_stand_apart
+from clustervet.estimators.outliers import flat_groups_stand_apart, has_digits
 from clustervet.mixture.k_means import LLOYD_ROUNDS
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.rounding import find_rounding, is_too_narrow
@@ -89,7 +89,10 @@ class NumericMixture(BaseMixture):
             if table.constant.all():
                 raise InputError("Every row is the same, so there is nothing to fit.")
             is_wide = bool(np.all(table.floor >= RESCUE_FLOOR * table.variances))
-            return table, *self._fit_table(table, rng, warm, rescue or is_wide)
+            fit, mixture = self._fit_table(table, rng, warm, rescue or is_wide)
+            if table.bulk and not (mixture.failure or has_digits(mixture.covariances)):
+                mixture = replace(mixture, failure="a wild cell swamps a component's covariance")
+            return table, fit, mixture
 
         self.failure_, self._is_comparable = None, True
         rounding = find_rounding(rows, self.resolution)
@@ -100,8 +103,11 @@ class NumericMixture(BaseMixture):
         if mixture.failure and self.reg_covar:
             table, fit, mixture = attempt(table.resolution, self.reg_covar, True)
         if failure := mixture.failure:
-            floor = np.maximum(table.floor, RESCUE_FLOOR * table.variances)
-            table, fit, mixture = attempt(table.resolution, floor, True)
+            for variances in table.variances, table.plain_variances:  # the second counts wild cells
+                floor = np.maximum(table.floor, RESCUE_FLOOR * variances)
+                table, fit, mixture = attempt(table.resolution, floor, True)
+                if not mixture.failure:
+                    break
             self.failure_ = failure
             self._is_comparable = not mixture.failure and flat_groups_stand_apart(mixture, table)
             warnings.warn(

@@ -11,6 +11,7 @@ from clustervet.mixture.table import FitTable
 
 _CHANCE = 1e-4  # that any row of a Gaussian table lies as far out as an outlier must
 _NEAR_FLOOR = 2.0
+_LAST_DIGITS = 1e-14
 
 
 def small_groups_stand_apart(groups: Start, spec: MixtureSpec, table: FitTable) -> bool:
@@ -25,6 +26,13 @@ def flat_groups_stand_apart(mixture: Mixture, table: FitTable) -> bool:
     scales = np.sqrt(table.rounding_variance)
     narrowest = np.linalg.eigvalsh(mixture.covariances / scales / scales[:, None])[:, 0]
     return _stand_apart(mixture.parameters, narrowest < _NEAR_FLOOR, table)
+
+
+def has_digits(covariances: np.ndarray) -> bool:
+    """Whether rounding errors leave anything of each covariance's narrowest direction."""
+    scales = np.sqrt(covariances.diagonal(0, 1, 2))
+    correlations = covariances / scales[:, None] / scales[:, :, None]
+    return bool(np.linalg.eigvalsh(correlations).min() > _LAST_DIGITS)
 
 
 def _stand_apart(groups: Start, is_degenerate: np.ndarray, table: FitTable) -> bool:

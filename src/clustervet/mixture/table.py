@@ -78,6 +78,7 @@ class FitTable:
         self.n_constant = np.count_nonzero(self.constant & self.measured)
         # A constant column has no scale of its own, so any will do.
         self.variances = np.where(self.constant, 1.0, columns.squares / columns.counts)
+        self.plain_variances = self.variances
         self.bulk = find_bulk(rows, columns, self.measured)
         if self.bulk:  # so that a wild cell sets no scale
             self.centre = np.where(self.bulk.is_swamped, self.bulk.means, self.centre)
