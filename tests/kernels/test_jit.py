@@ -25,7 +25,7 @@ def test_a_second_process_compiles_nothing():
 import numpy as np
 from numba.core import event
 from clustervet.mixture.fit import search_mixtures
-with event.install_recorder("numba:compile") as recorder:
+with event.install_recorder("numba:run_pass") as recorder:
     X = np.random.default_rng(0).normal(size=(99, 2))
     search_mixtures(X, [2])[0].assign(X)
 print(len(recorder.buffer))
