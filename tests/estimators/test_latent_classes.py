@@ -63,6 +63,8 @@ def test_each_column_gets_its_family(model):
     assert_allclose(model.item_probabilities_.groupby("item").sum(), 1)
     assert_allclose(model.means_.loc["visits"], [1, 8], rtol=0.1)
     assert model.score(FRAME) * len(FRAME) == pytest.approx(model.log_likelihood_)
+    forced = LatentClassAnalysis(1, types={5: "count"}).fit(FRAME)
+    assert forced.column_types_["spend"] == "count"
     adjacent = LatentClassAnalysis(2, ordinal="adjacent", random_state=0).fit(FRAME)
     assert model.n_parameters_ - adjacent.n_parameters_ == 2
     assert 0 < model.log_likelihood_ - adjacent.log_likelihood_ < 5

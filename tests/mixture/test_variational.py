@@ -23,8 +23,10 @@ def evidence(groups, shape, mean, precision, dof, scale):
 
     total, parts = 0.0, []
     for rows in groups:
-        n, gap = len(rows), rows.mean(0) - mean
-        scatter = n * np.cov(rows.T, ddof=0) + precision * n / (precision + n) * np.outer(gap, gap)
+        n, shift = len(rows), rows.mean(0) - mean
+        scatter = n * np.cov(rows.T, ddof=0) + precision * n / (precision + n) * np.outer(
+            shift, shift
+        )
         parts.append((scatter, n))
         total += d / 2 * np.log(precision / (precision + n))
     if shape == "EEE":
@@ -65,15 +67,17 @@ def test_the_elbo_of_certain_groups_is_their_exact_evidence(shape, process):
 def test_the_weights_only_elbo_matches_its_definition():
     X, _ = tilted_groups(200, 2, 3, seed=1, separation=1.5)
     fit = fit_variational(X, 3, priors=Priors(False, 2.0, full=False), tol=1e-12)
-    shares, point = fit.assignment.evaluate(X, "responsibilities"), fit.point
+    posteriors, point = fit.assignment.evaluate(X, "responsibilities"), fit.point
     logs = [
         stats.multivariate_normal(*part).logpdf(X)
         for part in zip(point.means, point.covariances, strict=True)
     ]
-    counts = shares.sum(0)
+    counts = posteriors.sum(0)
     log_prior = gammaln(6) - gammaln(206) + (gammaln(2 + counts) - gammaln(2)).sum()
-    assert fit.terms["fit"] == pytest.approx((shares * np.transpose(logs)).sum())
-    assert fit.elbo == pytest.approx(fit.terms["fit"] + log_prior + stats.entropy(shares.T).sum())
+    assert fit.terms["fit"] == pytest.approx((posteriors * np.transpose(logs)).sum())
+    assert fit.elbo == pytest.approx(
+        fit.terms["fit"] + log_prior + stats.entropy(posteriors.T).sum()
+    )
     assert fit.terms["gaussians_penalty"] == 0
 
 

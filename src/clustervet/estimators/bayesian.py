@@ -39,7 +39,7 @@ class BayesianGaussianMixture(NumericMixture):
     Attributes
     ----------
     elbo_ : float
-        The evidence lower bound in nats, with every constant, so that it compares across models.
+        The evidence lower bound, with every constant, so that it compares across models.
     elbo_terms_ : dict
         "fit", less "assignments_penalty", "weights_penalty" and "gaussians_penalty", is `elbo_`.
     lower_bound_, lower_bounds_

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class BoundSplit(NamedTuple):
-    """ln p(X) = `bound` + `divergence`, in nats."""
+    """ln p(X) = `bound` + `divergence`."""
 
     bound: float
     divergence: float
@@ -153,18 +153,18 @@ class GaussianMixture(NumericMixture):
         """
         mixture, rows = self.mixture_, self._rows(X)
         log_joint = mixture.log_joint(rows)
-        shares = checked_array("responsibilities", responsibilities, log_joint.shape)
-        if shares.min() < 0 or not np.allclose(shares.sum(axis=1), 1):
+        posteriors = checked_array("responsibilities", responsibilities, log_joint.shape)
+        if posteriors.min() < 0 or not np.allclose(posteriors.sum(axis=1), 1):
             raise InputError("Each row of responsibilities must be non-negative and sum to 1.")
         weights = scaled_weights(
             as_weights(1.0 if sample_weight is None else sample_weight, rows.n_rows),
             self.weight_type,
         )
         log_density = mixture.log_density(rows)
-        log_ratios = log_joint - np.log(np.where(shares > 0, shares, 1.0))
+        log_ratios = log_joint - np.log(np.where(posteriors > 0, posteriors, 1.0))
         return BoundSplit(
-            float(weights @ (shares * log_ratios).sum(axis=1)),
-            float(weights @ (shares * (log_density[:, None] - log_ratios)).sum(axis=1)),
+            float(weights @ (posteriors * log_ratios).sum(axis=1)),
+            float(weights @ (posteriors * (log_density[:, None] - log_ratios)).sum(axis=1)),
             float(weights @ log_density),
         )
 

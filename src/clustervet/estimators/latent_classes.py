@@ -31,6 +31,7 @@ from clustervet.rows.memory import as_rows
 from clustervet.rows.weights import WeightType, read_weights
 from clustervet.tables.opening import is_stored, open_table
 from clustervet.tables.schema import ColumnSchema, Schema
+from clustervet.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -132,7 +133,9 @@ class LatentClassAnalysis(BaseMixture):
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(X.columns, dtype=object)
         rows = self._weighted(typed.rows, X, sample_weight)
-        make_table = partial(FitTable, rows, weight_type="frequency", **self._families(rows))
+        make_table = partial(
+            FitTable, rows, weight_type="frequency", **self._families(rows, opened)
+        )
 
         table = make_table()
         run = self._best_run(table, rng, rescue=False)
@@ -189,13 +192,13 @@ class LatentClassAnalysis(BaseMixture):
         tags.input_tags.categorical = tags.input_tags.string = True
         return tags
 
-    def _families(self, rows: Rows) -> dict[str, Any]:
+    def _families(self, rows: Rows, opened: Table) -> dict[str, Any]:
         """The options of `FitTable` that describe the columns."""
         columns = self.schema_.columns
         free = {"ordinal": "nominal"} if self.ordinal == "free" else {}
         types: list[Any] = [free.get(column.type, column.type) for column in columns]
         if not isinstance(self.types, str):
-            given = {str(name) for name in self.types or ()}
+            given = {opened.find(name) for name in self.types or ()}
             types = poisson_or_rounded(
                 rows, types, [i for i, column in enumerate(columns) if column.name in given]
             )

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from clustervet.kernels.algebra import add_multiple, copy
+from clustervet.kernels.gaussian.products import add_outer
 from clustervet.kernels.jit import lean_kernel, routine
 from clustervet.kernels.lanes import WIDTH, if_less, load, spread, store, total
-from clustervet.kernels.products import add_outer
 
 
 @lean_kernel

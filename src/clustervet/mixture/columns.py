@@ -40,7 +40,8 @@ class ColumnTypes:
 
 @cache
 def measurements(n_columns: int) -> ColumnTypes:
-    return ColumnTypes(("measurement",) * n_columns, (0,) * n_columns)
+    one: tuple[ColumnType, ...] = ("measurement",)
+    return ColumnTypes(one * n_columns, (0,) * n_columns)
 
 
 def column_types(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from clustervet.kernels.gaussian.products import add_outer, pack_rows, whiten
 from clustervet.kernels.gaussian.records import (
     COMPLETE,
     DENSITY,
@@ -31,7 +32,6 @@ from clustervet.kernels.gaussian.records import (
 from clustervet.kernels.jit import inlined
 from clustervet.kernels.lanes import WIDTH, if_less, load, log, spread, store, total
 from clustervet.kernels.linking import call
-from clustervet.kernels.products import add_outer, pack_rows, whiten
 from clustervet.kernels.records import pass_part, posteriors_in
 
 
