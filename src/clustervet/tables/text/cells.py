@@ -99,7 +99,9 @@ def as_mixed(cells: pa.Array) -> pa.Array:
 def split_mixed(cells: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """The typed numbers with NaN for the other cells, and the text with null for those numbers."""
     numbers = cells.field(1)
-    return _floats(numbers), pc.if_else(numbers.is_null(), cells.field(0), None)
+    # Not if_else with None, which garbles a slice of strings in older versions of pyarrow.
+    untyped = pa.array(np.arange(len(cells)), mask=np.asarray(numbers.is_valid()))
+    return _floats(numbers), cells.field(0).take(untyped)
 
 
 def text_array(cells: list[object]) -> pa.Array:
