@@ -27,10 +27,10 @@ GROUP_ROWS = 1_000_000
 WARM_UP_ROWS = 20_000
 
 
-def write_table(path, n_rows):
+def write_table(path, n_rows, n_columns=N_COLUMNS):
     rng = np.random.default_rng(0)
-    centres = rng.normal(0, 3, (N_COLUMNS, N_GROUPS))
-    schema = pa.schema((f"m{index}", pa.float64()) for index in range(N_COLUMNS))
+    centres = rng.normal(0, 3, (n_columns, N_GROUPS))
+    schema = pa.schema((f"m{index}", pa.float64()) for index in range(n_columns))
     with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
         for start in range(0, n_rows, GROUP_ROWS):
             groups = rng.integers(0, N_GROUPS, min(GROUP_ROWS, n_rows - start))

@@ -1,9 +1,8 @@
-"""Time every feature beside its fastest peer, and print the tables of docs/performance.md.
+"""Time every feature beside its fastest peer. `waits` is the table of docs/performance.md.
 
-Usage: python benchmarks/speed.py [PART ...] [--rows N ...] [--table FILE.csv]
+Usage: python benchmarks/speed.py [PART ...] [--rows N ...] [--jobs JOB ...] [--table FILE.csv]
 
-It needs the `bench` and `test` extras and, for mclust and poLCA, Rscript.
-With no part named, all are run.
+It needs the `bench` extra and, for mclust and poLCA, Rscript. With no part named, all are run.
 """
 
 import argparse
@@ -11,9 +10,11 @@ import warnings
 from importlib import import_module
 
 from timed.harness import report
+from timed.waits import JOBS
 
 # Each part's function prints its own table, or yields jobs for `report` to time.
 PARTS = {
+    "waits": "timed.waits.waits",
     "iteration": "timed.mixtures.iteration",
     "fits": "timed.mixtures.fits",
     "variational": "timed.mixtures.variational",
@@ -28,7 +29,6 @@ PARTS = {
     "startup": "timed.processes.startup",
     "memory": "timed.processes.memory",
     "large": "large_data.main",
-    "select": "selecting.main",
 }
 
 
@@ -36,14 +36,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--rows", nargs="+", type=int, help="only the jobs with this many rows")
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, help="only these jobs of `waits`")
     parser.add_argument("--table", help="a CSV of numbers, for the comparison with mclust")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown part: {', '.join(sorted(unknown))}")
     warnings.simplefilter("ignore")  # fits that are cut short on purpose warn of it
-    given = dict.fromkeys(["comparing", "select"], (arguments.table,))
-    given["large"] = (arguments.rows or [500_000, 5_000_000],)
-    for part in arguments.parts or PARTS:
+    given = {
+        "waits": (arguments.jobs, arguments.rows, arguments.table),
+        "comparing": (arguments.table,),
+        "large": (arguments.rows or [500_000, 5_000_000],),
+    }
+    for part in arguments.parts or (["waits"] if arguments.jobs else PARTS):
         print(f"\n## {part}")
         module, _, function = PARTS[part].rpartition(".")
         if jobs := getattr(import_module(module), function)(*given.get(part, [])):

@@ -66,6 +66,11 @@ def peak_megabytes(function):
     return peak / 1e6
 
 
+def peak_resident():
+    """The most bytes that this process has held. Linux only: ru_maxrss starts from the parent's."""
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
 def run_r(X, call, result, prepare="", library="mclust"):
     """The text of `result`, and R's own time for `call`. They see the table X, and `fit`."""
     with tempfile.TemporaryDirectory() as folder:

@@ -9,9 +9,7 @@ from pathlib import Path
 
 from timed.harness import figure, header, row
 
-PRELUDE = "import clustervet as cv, numpy as np; from timed.harness import groups\n"
-# ru_maxrss would start from the parent's peak. This is Linux's count for the child alone.
-PRINT_PEAK = "\nprint(open('/proc/self/status').read().partition('VmHWM:')[2].split()[0])"
+PRELUDE = "import clustervet as cv, numpy as np; from timed.harness import groups, peak_resident\n"
 
 
 def startup():
@@ -20,7 +18,7 @@ def startup():
     for name, code in {
         "`GaussianMixture`: fit and predict": "cv.GaussianMixture(3).fit_predict(X)",
         "`silhouette_score`": "cv.metrics.silhouette_score(X, labels)",
-        "`select`": "cv.select(X)",
+        "`LatentClassAnalysis`": "cv.LatentClassAnalysis(3).fit_predict(X > 0)",
     }.items():
         with tempfile.TemporaryDirectory() as cache:
             script = f"X, labels = groups(500, 4, 3); {code}"
@@ -36,8 +34,8 @@ def memory():
         path = repr(str(Path(folder, "table.npy")))
         _run(f"np.save({path}, groups(5_000_000, 8, 16)[0]); {fit}(groups(500, 8, 16)[0])")
         for name, data in [("in memory", f"np.load({path})"), ("streamed from .npy", path)]:
-            seconds, peak = _run(f"{fit}({data}){PRINT_PEAK}")
-            size, peak = Path(folder, "table.npy").stat().st_size / 1e6, int(peak) * 1024 / 1e6
+            seconds, peak = _run(f"{fit}({data}); print(peak_resident())")
+            size, peak = Path(folder, "table.npy").stat().st_size / 1e6, int(peak) / 1e6
             cells = map(figure, (seconds, size, peak))
             row(f"fit of K=16, {name}", "5,000,000 × 8", *cells, f"{peak / size:.2f}")
 
