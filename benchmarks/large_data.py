@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,8 @@ def main(sizes):
     print(f"| Rows | K (true: {N_GROUPS}) | {' | '.join(figures)} |")
     print("|--:" * 8 + "|")
     for n_rows in sizes:
-        print(measure(n_rows), flush=True)
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # free of earlier parts' peaks
+            print(pool.submit(measure, n_rows).result(), flush=True)
 
 
 if __name__ == "__main__":

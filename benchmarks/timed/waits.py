@@ -146,6 +146,7 @@ def _csv(folder, n, d):
 
 
 def beside_evoc(n, d, k=100):
+    """Each peak counts the table, the libraries, and any compiling in the warm-up."""
     runs = []
     for cluster in (_select_once, _evoc_once):
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # so the peak is this run's
