@@ -14,12 +14,14 @@ from training.measurements import log_uniform
 # Each generator, how many of its tables to draw in a round, and the share that hold one group.
 GENERATORS = {
     "mixtures": (measurements.mixtures, 110, 0.33),
+    "batches": (measurements.batches, 36, 0.0),
     "derived": (measurements.derived, 12, 0.5),
     "embeddings": (measurements.wide, 30, 0.25),
-    "scenes": (shapes.scene, 70, 0.12),
-    "questionnaires": (items.questionnaire, 32, 0.4),
-    "customers": (items.customers, 18, 0.35),
+    "scenes": (shapes.scene, 80, 0.1),
+    "questionnaires": (items.questionnaire, 44, 0.4),
+    "customers": (items.customers, 22, 0.35),
 }
+GENERATED = ("planted", "one-group")  # folders whose tables were generated, and are not recut
 _MOST_RECUT_ROWS, _FEWEST_ROWS = 1500, 25
 
 
@@ -58,7 +60,7 @@ def cases(folder, rounds):
     ]
     yield from labelled
     for turn in range(rounds):
-        for case in labelled:
+        for case in (case for case in labelled if case.kind not in GENERATED):
             yield from (case._replace(draw=2 * turn + draw) for draw in (1, 2))
         for kind, (_, count, _) in GENERATORS.items():
             yield from (Case(kind, str(j), f"{kind} {turn} {j}", turn + 1) for j in range(count))

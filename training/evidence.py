@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from clustervet import InputError, open_table
 from clustervet.decision.analysis import analyse
@@ -32,10 +33,14 @@ class Example(NamedTuple):
 def gather(cases, seed, cache, processes):
     """An example for each case that `select` does not refuse."""
     cache.mkdir(parents=True, exist_ok=True)
-    os.environ["CLUSTERVET_THREADS"] = "1"
-    with ProcessPoolExecutor(processes) as pool:
+    with ProcessPoolExecutor(processes, initializer=_use_one_thread) as pool:
         examples = list(pool.map(partial(_cached, seed, cache), cases, chunksize=4))
     return [example for example in examples if example]
+
+
+def _use_one_thread():
+    os.environ["CLUSTERVET_THREADS"] = "1"
+    threadpool_limits(1)
 
 
 def _cached(seed, cache, case):

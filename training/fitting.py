@@ -6,18 +6,23 @@ from itertools import pairwise
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from clustervet.decision.scores import Scorer, activations, summarised
+from clustervet.decision.scores import Scorer, activations, has_categories, summarised
+from clustervet.rows.pool import thread_map
 
 HIDDEN = (64, 32)
-NETWORKS = 5
-STEPS = 1500
+NETWORKS = 6
+STEPS = 2500
 TABLES_A_STEP = 24
 LEARNING_RATE = 4e-3
 WEIGHT_DECAY = 0.3
-INPUT_NOISE = 0.15  # deviations, the same for all of a table's candidates
+INPUT_NOISE = 0.35  # deviations, the same for all of a table's candidates
 TEMPERATURE = 0.07
-REAL_SHARE = 0.55  # of the weight, for the labelled tables that are not drawings
+REAL_SHARE = 0.4  # of the weight, for the labelled tables that are not drawings
 ONE_GROUP_PENALTY = 0.02
+ONE_GROUP_REAL_SHARE = 0.55
+# For measurements, and for categories. One class of a survey is seldom one population.
+ONE_CLASS_WEIGHTS = (0.8, 0.1)
+GENERATED_ONE_GROUP_WEIGHTS = (1.2, 3.0)
 # Folders of labelled tables that were generated or drawn, and so count with the generators.
 DRAWN = ("shapes", "planted", "one-group")
 
@@ -31,19 +36,19 @@ def fit_scorer(examples, seed=0, without=(), networks=NETWORKS):
     inputs = [scorer.inputs(each.evidence) for each in examples]
     grouped = [place for place, each in enumerate(examples) if not each.is_one]
     tables = [inputs[place] for place in grouped], [examples[place] for place in grouped]
-    fitted = [
-        _fit_network(*tables, np.random.default_rng([seed, each])) for each in range(networks)
-    ]
+    streams = [np.random.default_rng([seed, each]) for each in range(networks)]
+    fitted = thread_map(lambda rng: _fit_network(*tables, rng), streams)
     scorer = scorer._replace(networks=fitted)
     rows = np.array([summarised(X, scorer.outputs(X)[:, 0]) for X in inputs])
-    return scorer._replace(one_group=_fit_one_group(rows, examples))
+    regressions = [_fit_one_group(rows, examples, categories) for categories in (0, 1)]
+    return scorer._replace(one_group=np.array(regressions))
 
 
 def is_real(example):
     return example.case.path is not None and example.case.kind not in DRAWN
 
 
-def table_weights(examples):
+def table_weights(examples, real_share=REAL_SHARE):
     """No source outweighs the rest by its many recuts, and a whole table counts as several."""
     counts, real = (
         Counter(each.case.source for each in examples),
@@ -52,15 +57,27 @@ def table_weights(examples):
     weights = np.array(
         [(1 if e.case.draw else 3) / counts[e.case.source] ** (0.5 * is_real(e)) for e in examples]
     )
-    for part, share in (real, REAL_SHARE), (~real, 1 - REAL_SHARE):
+    for part, share in (real, real_share), (~real, 1 - real_share):
         weights[part] *= share / max(weights[part].sum(), 1e-300)
     return weights / weights.sum()
 
 
-def _fit_one_group(rows, examples):
+def _fit_one_group(rows, examples, categories):
+    """The regression for tables with categories, or without. The others count a little."""
+    is_one, real = np.array([(each.is_one, is_real(each)) for each in examples]).T
+    grouped = {each.case.name for each in examples if not each.is_one}
+    is_class = is_one & real & np.array([e.case.name in grouped for e in examples])
+    is_own = np.array([has_categories(each.evidence) == categories for each in examples])
+    weights = table_weights(examples, ONE_GROUP_REAL_SHARE) * np.where(is_own, 1, 0.05)
+    weights[is_class] *= ONE_CLASS_WEIGHTS[categories]
+    weights[is_one & ~real] *= GENERATED_ONE_GROUP_WEIGHTS[categories]
     model = LogisticRegression(C=1 / ONE_GROUP_PENALTY, max_iter=500, tol=1e-5)
-    model.fit(rows[:, :-1], [each.is_one for each in examples], table_weights(examples))
-    return np.append(model.coef_[0], model.intercept_)
+    model.fit(rows[:, :-1], is_one, weights / weights.sum())
+    # The penalty shrinks the odds too, so set their scale anew.
+    log_odds = model.decision_function(rows[:, :-1])[:, None]
+    scale = LogisticRegression(C=1e3).fit(log_odds, is_one, weights / weights.sum())
+    slope = scale.coef_[0, 0]
+    return np.append(slope * model.coef_[0], slope * model.intercept_ + scale.intercept_)
 
 
 def _fit_network(inputs, examples, rng):

@@ -10,39 +10,43 @@ _SCALE = np.array(["1 never", "2 rarely", "3 sometimes", "4 often", "5 always"])
 
 
 def _item(rng, labels, trait, effect, form):
-    """One column of answers. `effect` is how far the classes move them."""
+    """The codes of one column of answers. `effect` is how far the classes move them."""
     n, k = len(labels), labels.max() + 1
-    n_levels = {"yes/no": 2, "rating": rng.integers(3, 6), "words": rng.integers(3, 6)}.get(
-        form
-    ) or rng.integers(2, 7)
     if form == "nominal":
+        n_levels = round(log_uniform(rng, 2, 10))
         logits = rng.normal(0, 0.7, n_levels) + effect * rng.normal(size=(k, n_levels))[labels]
         logits += np.outer(trait, rng.normal(0, 0.8, n_levels))
-        return np.char.add(
-            "level ", (logits + rng.gumbel(size=logits.shape)).argmax(axis=1).astype(str)
-        )
+        return (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    n_levels = 2 if form == "yes/no" else rng.integers(3, 6)
     shifts = rng.choice([-1.0, 1.0], k) if rng.random() < 0.5 else rng.normal(size=k)
     latent = 0.8 * effect * shifts[labels] + trait * rng.uniform(0.5, 1.2) + rng.normal(size=n)
     cuts = special.ndtri(np.arange(1, n_levels) / n_levels) + rng.normal(0, 0.45)
-    codes = np.digitize(latent, latent.mean() + cuts * latent.std())
-    return _SCALE[codes] if form == "words" else codes + (form == "rating")
+    return np.digitize(latent, latent.mean() + cuts * latent.std())
 
 
 def _items(rng, labels, count, share, forms):
-    k = labels.max() + 1
-    trait = rng.normal(size=len(labels)) * rng.choice(
-        [0, 0, 0.6, 1, 1.5] if k == 1 else [0, 0, 0, 0.5]
-    )
-    effect = log_uniform(rng, 2.2, 7) / np.sqrt(max(count * share, 3))
-    return {
-        f"q{j}": _item(rng, labels, trait, effect * (rng.random() < share), rng.choice(forms))
-        for j in range(count)
-    }
+    """Some items follow the classes, some a trait, and a few nearly repeat the one before."""
+    k, n = labels.max() + 1, len(labels)
+    strength = rng.choice([0, 0, 0.6, 1, 1.5] if k == 1 else [0, 0, 0.4, 0.8])
+    traits = strength * rng.normal(size=(1 + count // 5 * (rng.random() < 0.2), n))
+    effect = log_uniform(rng, 2.4, 9) / np.sqrt(max(count * share, 3))
+    repeating, columns, codes = 0.12 * (rng.random() < (0.1 if k == 1 else 0.3)), {}, None
+    for j in range(count):
+        if codes is not None and rng.random() < repeating:
+            codes = np.where(rng.random(n) < rng.uniform(0.6, 0.95), codes, rng.permutation(codes))
+        else:
+            form = rng.choice(forms)
+            codes = _item(
+                rng, labels, traits[j % len(traits)], effect * (rng.random() < share), form
+            )
+        written = {"nominal": np.char.add("level ", codes.astype(str)), "words": _SCALE[codes % 5]}
+        columns[f"q{j}"] = written.get(form, codes + (form == "rating"))
+    return columns
 
 
 def questionnaire(rng, is_one):
-    k = 1 if is_one else round(log_uniform(rng, 1.7, 7))
-    labels = group_labels(rng, round(log_uniform(rng, 80, 2500)), k)
+    k = 1 if is_one else round(log_uniform(rng, 1.7, 9))
+    labels = group_labels(rng, round(log_uniform(rng, 70, 2000)), k)
     forms = [["yes/no"], ["nominal"], ["words"], ["rating"], ["yes/no", "nominal", "words"]][
         rng.integers(5)
     ]

@@ -78,9 +78,12 @@ def _as_recorded(rng, X, labels):
     """Margins, rounding, floors and outliers, as instruments and people leave them."""
     n, d = X.shape
     Z, is_one = (X - X.mean(axis=0)) / X.std(axis=0), labels.max() == 0
-    chances = [0.3, 0.15, 0.13, 0.1, 0.07, 0.25] if is_one else [0.68, 0.17, 0.08, 0.03, 0.03, 0.01]
-    form = rng.choice(["plain", "exponential", "ratings", "counts", "floor", "bounded"], p=chances)
-    if form == "exponential":
+    forms = ["plain", "exponential", "ratings", "counts", "floor", "bounded", "zeros"]
+    chances = np.array([30, 14, 12, 10, 9, 22, 6] if is_one else [67, 17, 8, 3, 3, 1, 1])
+    form = rng.choice(forms, p=chances / chances.sum())
+    if form == "zeros":
+        Z = np.round(20 * np.exp(Z), 2) * (rng.random(Z.shape) < rng.uniform(0.6, 0.95))
+    elif form == "exponential":
         Z = np.exp(Z * rng.uniform(0.3, 1.2) * (rng.random(d) < rng.choice([0.5, 1, 1]))) + 1e-3 * Z
     elif form == "ratings":
         top = rng.choice([5, 5, 7, 7, 10])
@@ -173,3 +176,18 @@ def wide(rng, is_one):
         left, lengths, _ = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
         X = (left * lengths)[:, : min(rng.choice([15, 30, 50]), n // 2)]
     return X, labels + 1
+
+
+def batches(rng, is_one):
+    """Clear groups, each shifted a little by the levels of a nuisance such as sex or batch."""
+    d, k = round(log_uniform(rng, 2, 16)), round(log_uniform(rng, 1.7, 6))
+    labels = group_labels(rng, round(max(log_uniform(rng, 100, 1500), 40 * k)), k)
+    X = _groups(rng, labels, d, log_uniform(rng, 5, 10))
+    for _ in range(rng.integers(1, 3)):
+        levels = rng.integers(count := rng.integers(2, 4), size=len(X))
+        shifts = rng.normal(size=(count, d)) + rng.choice([0, 0.5]) * rng.normal(size=(k, count, d))
+        shifts *= (
+            rng.uniform(1.5, 3.5) / np.linalg.norm(shifts[:, :1] - shifts[:, 1:], axis=2).max()
+        )
+        X += shifts[labels, levels]
+    return _as_recorded(rng, X, labels)

@@ -22,13 +22,15 @@ def _curve(rng):
     path = np.cumsum(np.column_stack([np.cos(heading), np.sin(heading)]), axis=0)
     path -= path[0] if kind == 3 else path.mean(axis=0)
     path /= np.abs(path).max()
-    if rng.random() < 0.25:  # denser in the middle
-        path = path[(rng.beta(2.5, 2.5, _POINTS) * _POINTS).astype(int)]
-    width = log_uniform(rng, 0.008, 0.16 if kind in (0, 1, 4) else 0.05)
+    places = [t, t, t, t ** rng.uniform(1.2, 2.2), np.sort(rng.beta(2.5, 2.5, _POINTS))][
+        rng.integers(5)
+    ]
+    path = path[(places * (_POINTS - 1)).astype(int)]
+    width = log_uniform(rng, 0.004, 0.16 if kind in (0, 1, 4) else 0.05)
     across = (
         rng.normal(size=path.shape) if rng.random() < 0.6 else rng.uniform(-1.7, 1.7, path.shape)
     )
-    return rng.permutation(path + width * across), width
+    return path + width * across
 
 
 def _patch(rng):
@@ -39,7 +41,7 @@ def _patch(rng):
         points = points[points.sum(axis=1) < rng.uniform(0.1, 1.5)]
     elif kind == 2:
         points = rng.normal(0, 0.4, points.shape)
-    return points[:_POINTS] * [1, rng.choice([1, 1, log_uniform(rng, 0.12, 1)])], 0.1
+    return points[:_POINTS] * [1, rng.choice([1, 1, log_uniform(rng, 0.12, 1)])]
 
 
 def _turned(points, angle):
@@ -47,39 +49,50 @@ def _turned(points, angle):
 
 
 def _next_figure(rng, last, step):
-    """A new figure anywhere, or the last one moved on as it was moved before."""
+    """A new figure anywhere, or the last one turned, grown and moved by `step`."""
     if last is not None and step is not None:
         angle, growth, shift = step
-        return _turned(rng.permutation(last[0]), angle) * growth + shift, last[1]
-    points, width = (_curve if rng.random() < 0.5 else _patch)(rng)
-    size = log_uniform(rng, 0.25, 1.6)
-    place = (
-        0 if last is None else last[0].mean(axis=0) + rng.normal(0, rng.choice([0.1, 0.8, 1.3]), 2)
+        return _turned(last, angle) * growth + shift
+    points = (_curve if rng.random() < 0.55 else _patch)(rng)
+    place = 0 if last is None else last.mean(axis=0) + rng.normal(0, rng.choice([0.1, 0.8, 1.3]), 2)
+    return (
+        log_uniform(rng, 0.25, 1.6) * _turned(points, rng.choice([0, rng.uniform(0, 6.3)])) + place
     )
-    return size * _turned(points, rng.choice([0, rng.uniform(0, 6.3)])) + place, width * size
+
+
+def _step(rng, k):
+    steps = [
+        (2 * np.pi / max(k, 2), 1, np.zeros(2)),
+        (0, rng.choice([rng.uniform(0.3, 0.8), rng.uniform(1.2, 2.2)]), np.zeros(2)),
+        (rng.choice([0, np.pi]), 1, rng.normal(0, 0.4, 2)),
+    ]
+    return steps[rng.integers(3)]
 
 
 def scene(rng, is_one):
     k = 1 if is_one else round(log_uniform(rng, 1.7, 11))
     density, variety = log_uniform(rng, 50, 1100), rng.choice([0.1, 0.5, 0.8])
+    is_pattern, is_regular = rng.random() < 0.4, rng.random() < 0.2
     parts, last, step = [], None, None
     closest = log_uniform(rng, 0.6, 3)  # the gap to keep, in typical spacings
-    for attempt in range(120):
+    for _ in range(120):
         if len(parts) == k:
             break
-        if step is None or attempt % 2:
-            turn = rng.choice([0, 0, np.pi, 2 * np.pi / max(k, 2)])
-            growth = rng.choice([1, 1, rng.uniform(0.3, 0.75), rng.uniform(1.3, 2.2)])
-            step = (
-                (turn, growth, rng.normal(0, 0.5, 2) * rng.integers(2))
-                if rng.random() < 0.6
-                else None
-            )
+        if step is None and rng.random() < (1 if is_pattern else 0.15):
+            step = _step(rng, k)
         figure = _next_figure(rng, last, step)
-        points = figure[0][: int(np.clip(density * np.exp(rng.normal(0, variety)), 20, 2000))]
-        if not parts or all(_is_clear(points, other, closest) for other in parts):
+        count = int(np.clip(density * np.exp(rng.normal(0, variety)), 20, 2000))
+        rows = (
+            np.linspace(0, len(figure) - 1, count).astype(int)
+            if is_regular
+            else rng.permutation(len(figure))
+        )
+        points = figure[rng.permutation(rows[:count])]
+        if all(_is_clear(points, other, closest) for other in parts):
             parts.append(points)
             last = figure
+        else:
+            step = None
     X, labels = np.vstack(parts), np.repeat(np.arange(len(parts)) + 1, [len(p) for p in parts])
     if rng.random() < 0.25:  # evenly spaced, as if drawn by hand
         spacing = np.median(KDTree(X).query(X, 2)[0][:, 1])

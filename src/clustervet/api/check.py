@@ -24,10 +24,11 @@ from clustervet.decision.answer import ONE_GROUP
 from clustervet.decision.candidates import Search
 from clustervet.decision.records import Evidence, GroupCheck, Nesting, Ranking
 from clustervet.decision.verdicts import Judgement, judge, kept_together, relation, view_for
+from clustervet.kernels.ahead import compiling_ahead
 from clustervet.prepare.sample import SEARCH_ROWS
 from clustervet.prepare.views import Scale
 from clustervet.report import reasons
-from clustervet.rows.pool import one_blas_thread
+from clustervet.rows.pool import one_blas_thread, thread_count
 from clustervet.selection.building import model_following
 from clustervet.selection.labelling import rows_of_rare_groups
 from clustervet.selection.model import Model
@@ -42,6 +43,7 @@ class _Judged(NamedTuple):
     judgement: Judgement
 
 
+@compiling_ahead(thread_count)
 @one_blas_thread()
 def check(
     data: Any,
@@ -76,6 +78,7 @@ def check(
     rare = np.concatenate([_rare_rows(given.codes) for given in labellings])
     analysis = analyse(table, columns, left_out, scale, seed, rare)
     tell("Comparing with one group, and with other answers")
+    analysis = analysis.without_echoes()
     judged = sorted((_judged(analysis, given) for given in labellings), key=_merit, reverse=True)
     best = given, search, codes, _ = judged[0]
     model = model_following(analysis.sample, search, codes, len(given.names))

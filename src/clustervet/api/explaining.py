@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from clustervet.decision.verdicts import group_verdicts, relation
 from clustervet.graph.dbscan import nearest_label
 from clustervet.report import reasons
 from clustervet.report.notes import preparation_steps
+from clustervet.rows.lazy import lazy
 from clustervet.rows.pool import thread_map
 from clustervet.selection.building import model_of, on_all_rows
 from clustervet.selection.model import Model
@@ -38,11 +39,11 @@ class Choice:
     index: int
     seed: int
 
-    @cached_property
+    @lazy
     def search(self) -> Search:
         return self.analysis.candidate(self.index)[0]
 
-    @cached_property
+    @lazy
     def candidate(self) -> Candidate:
         return self.analysis.candidate(self.index)[1]
 
@@ -56,11 +57,11 @@ class Choice:
             else float(scores.agreement[self.index].clip(0, 1))
         )
 
-    @cached_property
+    @lazy
     def model(self) -> Model:
         return model_of(self.analysis.sample, self.search, self.candidate)
 
-    @cached_property
+    @lazy
     def labels(self) -> np.ndarray:
         """Those that the model gives the sample's rows, as the search saw them."""
         view = self.search.view
@@ -68,7 +69,7 @@ class Choice:
         space = next(each for each in spaces if each and each.preparation is self.model.preparation)
         return self.model.grouping.assign(space.Z)
 
-    @cached_property
+    @lazy
     def stability(self) -> list[float]:
         """Each of the model's groups takes that of the candidate's group that it stands for."""
         own = stability(self.search, self.candidate, self.seed)
@@ -94,7 +95,6 @@ class Choice:
             reasons=[*first, *told],
             borders=borders,
             groups=[GroupCheck(group, verdict=verdict) for group, verdict in enumerate(verdicts)],
-            plausible_k=sorted({k, *evidence.plausible_k}),
             **changes,
         )
 
@@ -106,11 +106,8 @@ class Choice:
         )
         if k == 1:
             return evidence
-        jaccard, baseline = thread_map(
-            lambda task: task(),
-            [lambda: self.stability, lambda: baseline_stability(self.search, k, self.seed)],
-        )
-        return with_stability(evidence, jaccard, baseline)
+        baseline = baseline_stability(self.search, k, self.seed)
+        return with_stability(evidence, self.stability, baseline)
 
     def offer(self, reason: str) -> Offer:
         return self.model, reason, self.vetted

@@ -16,11 +16,11 @@ from clustervet.decision.records import Evidence
 from clustervet.decision.verdicts import NESTED, kept_together, relation
 from clustervet.errors import InputError
 from clustervet.explain.rules import find_rules
+from clustervet.kernels.ahead import compiling_ahead
 from clustervet.phrasing import percent
-from clustervet.prepare.cleaning import clean
 from clustervet.prepare.views import Scale
 from clustervet.report import reasons
-from clustervet.rows.pool import one_blas_thread
+from clustervet.rows.pool import one_blas_thread, thread_count
 from clustervet.selection.labelling import sample_size
 from clustervet.tables.table import Table
 
@@ -30,6 +30,7 @@ _FEWEST_TRIED, _MOST_TRIED = 4, 24
 _SAME_CUT = 0.9  # an adjusted Rand index
 
 
+@compiling_ahead(thread_count)
 @one_blas_thread()
 def segment(
     data: Any,
@@ -71,7 +72,7 @@ def segment(
     request = open_request(data, exclude, outcomes, show, scale)
     analysis = analyse(request.table, columns, request.exclude, scale, seed)
     tell("Comparing candidates")
-    analysis = analysis.covering(bounds, min_share)
+    analysis = analysis.without_echoes().covering(bounds, min_share)
     tell("Resampling the best cuts")
     cuts = _ranked_cuts(analysis, request.table, bounds, min_share, int(seed))
     if not cuts:
@@ -108,7 +109,7 @@ def _ranked_cuts(
             1:
         ].min() < min_share * len(rows):
             continue
-        accuracy = find_rules(clean(model.schema, values), labels, model.schema, seed).accuracy
+        accuracy = find_rules(values, labels, model.schema, seed).accuracy
         shortfall = min(min(cut.stability) - STABLE, 0) + min(accuracy - DESCRIBED, 0)
         merits[cut] = shortfall, analysis.scores.agreement[index] + np.mean(cut.stability) / 2
         if len(merits) >= (_FEWEST_TRIED if max(merits.values())[0] == 0 else _MOST_TRIED):
@@ -138,7 +139,7 @@ def _offers(cuts: list[Choice], min_share: float) -> list[Offer]:
     """The best cut into each other number of segments."""
     best, names = cuts[0], [str(group) for group in range(cuts[0].model.k)]
     others = {cut.model.k: cut for cut in reversed(cuts) if cut.model.k != best.model.k}
-    return [
+    offers: list[Offer] = [
         (
             cut.model,
             reasons.offering(relation(best.labels, cut.labels), names, cut.model.k, cut.score),
@@ -146,4 +147,5 @@ def _offers(cuts: list[Choice], min_share: float) -> list[Offer]:
         )
         for cut in cuts
         if cut in others.values()
-    ][:3]
+    ]
+    return offers[:3]

@@ -9,13 +9,15 @@ from clustervet.api.result import Offer, Selection
 from clustervet.decision.analysis import Analysis, analyse
 from clustervet.decision.answer import ONE_GROUP, Bounds, allowed_ranking
 from clustervet.errors import InputError
+from clustervet.kernels.ahead import compiling_ahead
 from clustervet.prepare.views import Scale
 from clustervet.report import reasons
-from clustervet.rows.pool import one_blas_thread
+from clustervet.rows.pool import one_blas_thread, thread_count
 
 _MOST_TRIED = 8
 
 
+@compiling_ahead(thread_count)
 @one_blas_thread()
 def select(
     data: Any,
@@ -57,6 +59,7 @@ def select(
     request = open_request(data, exclude, outcomes, show, scale)
     analysis = analyse(request.table, columns, request.exclude, scale, seed)
     tell("Comparing candidates")
+    analysis = analysis.without_echoes()
     free = Choice(analysis, analysis.answer.chosen, int(seed))
     tell("Assigning the rows")
     if bounds.allow(free.model.k):

@@ -1,7 +1,6 @@
 """From a table to its scored candidates. `select`, `segment` and `check` all start here."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -14,12 +13,17 @@ from clustervet.decision.mixtures import best_of
 from clustervet.decision.records import Grounds
 from clustervet.decision.scores import Scores, fitted_scorer
 from clustervet.errors import InputError
+from clustervet.graph.partitions import Partitions
 from clustervet.phrasing import counted
 from clustervet.prepare.sample import SEARCH_ROWS, SearchSample, draw_sample
 from clustervet.prepare.views import Scale, views_of
+from clustervet.rows.lazy import lazy
 from clustervet.rows.pool import thread_map
 from clustervet.tables.roles import ColumnRole, choose_columns
 from clustervet.tables.table import Table
+
+_ECHO_SCORE, _ECHO_RAND = 0.1, 0.5
+_FIRST_STEPS = ("first_fits", "modularity_tree", "one_group")  # of a Search; none needs another
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,7 @@ class Analysis:
     roles: list[ColumnRole]
     sample: SearchSample
     searches: list[Search]  # one for each view
+    measured: dict[Search, Measures] = field(default_factory=dict)  # shared with analyses like it
 
     def covering(self, bounds: Bounds, min_share: float = 0.0) -> "Analysis":
         """With more candidates, if K-Means has none within `bounds` whose groups are that large."""
@@ -41,22 +46,43 @@ class Analysis:
         wanted = low, min(bounds.high, 2 * low, n // 2)
         return replace(self, searches=[replace(search, wanted=wanted) for search in self.searches])
 
-    @cached_property
+    @lazy
     def candidates(self) -> list[Candidate]:
+        steps = [(step, search) for step in _FIRST_STEPS for search in self.searches]
+        thread_map(lambda each: getattr(each[1], each[0]), steps)
         return [each for pool in thread_map(_pool, self.searches) for each in pool]
 
-    @cached_property
+    @lazy
     def evidence(self) -> EvidenceTable:
-        measures = thread_map(_measures, self.searches)
-        return tabulate([each for each in measures if each])
+        searches = [search for search in self.searches if self.candidates and search.candidates]
+        new = [search for search in searches if search not in self.measured]
+        self.measured.update(zip(new, thread_map(Measures.of, new), strict=True))
+        return tabulate([self.measured[search] for search in searches])
 
-    @cached_property
+    @lazy
     def scores(self) -> Scores:
         return fitted_scorer().score(self.evidence)
 
-    @cached_property
+    @lazy
     def answer(self) -> Answer:
         return decide(self.evidence, self.scores)
+
+    def without_echoes(self) -> "Analysis":
+        """That of the measurements alone, if they give groups that the categories only echo."""
+        searches = [search for search in self.searches if not search.view.has_categories]
+        if len(searches) in (0, len(self.searches)):
+            return self
+        alone, (_, found) = replace(self, searches=searches), self.candidate(self.answer.chosen)
+        if alone.answer.chosen == ONE_GROUP:
+            return self
+        rand = (
+            Partitions.of([found.labels, alone.candidates[alone.answer.chosen].labels])
+            .matches()
+            .rand
+        )
+        scores = [each.scores.agreement.max() for each in (alone, self)]
+        is_clear = alone.answer.confidence == "high" and scores[0] > scores[1] - _ECHO_SCORE
+        return alone if is_clear or rand[0, 1] >= _ECHO_RAND else self
 
     def candidate(self, index: int) -> tuple[Search, Candidate]:
         """A candidate, or ONE_GROUP, and the search in whose view it lies."""
@@ -124,10 +150,6 @@ def analyse(
 
 def _pool(search: Search) -> list[Candidate]:
     return search.candidates
-
-
-def _measures(search: Search) -> Measures | None:
-    return Measures.of(search) if search.candidates else None
 
 
 def _one_group_likelihood(search: Search) -> float:

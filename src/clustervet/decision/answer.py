@@ -14,19 +14,23 @@ from clustervet.errors import InputError
 
 ONE_GROUP = -1  # stands for the answer K = 1, among the numbers of the candidates
 
-ONE_GROUP_WORTH = 0.6  # of rightly finding no groups, where finding the true ones is worth 1
+ONE_GROUP_WORTH = 0.5  # of rightly finding no groups, where finding the true ones is worth 1
 PLAUSIBLE_MASS = 0.9
 _PLAUSIBLE_ONE = 0.1
 _MOST_PLAUSIBLE = 8
 _CONSENSUS = 0.5  # the weight of agreeing with the other leading candidates
+_ECHO = 0.06  # categories must raise the score by more than this to be used
+# The likeliest K and the best partition seldom differ. These weights lean each towards the other.
+_LEAN_TO_K, _LEAN_TO_MERIT, _TEMPERED = 0.015, 4.0, 0.8
 _SAME_ANSWER, _SAME_WITH_SAME_K = 0.9, 0.5  # adjusted Rand indices
 _DEFENSIBLE = 0.35  # of the best score
 _LIKELY_K = 0.03
 _LEVEL_JUMP = 0.35  # in log separation: groups this much further apart are a level of their own
+_NEAR_K, _LEAST_NEAR_K = 0.25, 0.35  # a log ratio, and the probability that confidence needs there
 _MOST_ALTERNATIVES = 3
-_ECHO = 0.06  # categories must raise the score by more than this to be used
+_TELLING_ROWS = 200  # fewer could hide groups: their share of this stands in for a score
 # For each confidence: the most chance of error on whether there are groups, and the least score.
-_CONFIDENCES: dict[Confidence, tuple[float, float]] = {"high": (0.1, 0.55), "medium": (0.35, 0.35)}
+_CONFIDENCES: dict[Confidence, tuple[float, float]] = {"high": (0.12, 0.5), "medium": (0.35, 0.3)}
 
 
 class Answer(NamedTuple):
@@ -64,38 +68,44 @@ class Bounds(NamedTuple):
 
 def decide(evidence: EvidenceTable, scores: Scores) -> Answer:
     """One group, if that is worth more in expectation than the best candidate is."""
-    probabilities = k_probabilities(evidence.k, scores)
     if not len(evidence.k):
-        return Answer(ONE_GROUP, [], "low", [1], probabilities)
+        return Answer(ONE_GROUP, [], "low", [1], {1: 1.0})
     ranked, one = ranking(evidence, scores), scores.one_group
-    score = float(np.clip(scores.agreement[ranked[0]], 0.02, 1))
-    is_one = ONE_GROUP_WORTH * one > (1 - one) * score
-    distinct = _distinct(evidence, scores, ranked)
-    if is_one:
-        offered = [ONE_GROUP, *(distinct if one < PLAUSIBLE_MASS else [])]
+    best_k, score = int(evidence.k[ranked[0]]), float(scores.agreement[ranked[0]].clip(0.02, 1))
+    distinct, probabilities = _distinct(evidence, scores, ranked), k_probabilities(evidence, scores)
+    if ONE_GROUP_WORTH * one > (1 - one) * score:
+        rows = np.exp(evidence.column("view.rows")[0])
+        confidence = _confidence(1 - one, rows / _TELLING_ROWS)
+        one_each = {int(evidence.k[each]): each for each in reversed(distinct)}.values()
+        offered = [
+            ONE_GROUP,
+            *(each for each in distinct if each in one_each and confidence != "high"),
+        ]
+        plausible = {1} if confidence == "high" else {1, best_k, *_plausible(probabilities)}
     else:
+        confidence = _confidence(one, score)
+        near = sum(p for k, p in probabilities.items() if abs(np.log(k / best_k)) < _NEAR_K)
+        likeliest = max(p for k, p in probabilities.items() if k > 1)
+        if probabilities[best_k] < likeliest / 2 or near < _LEAST_NEAR_K:
+            confidence = "medium" if confidence == "high" else "low"
         offered = [distinct[0], *[ONE_GROUP] * (one >= _PLAUSIBLE_ONE), *distinct[1:]]
-    k = 1 if is_one else int(evidence.k[ranked[0]])
-    confidence = confidence_in(1 - one, 1.0) if is_one else confidence_in(one, score)
-    plausible = _plausible(probabilities) | {k}
-    if is_one and confidence != "high":
-        plausible.add(int(evidence.k[ranked[0]]))
-    return Answer(
-        offered[0],
-        offered[1 : 1 + _MOST_ALTERNATIVES],
-        confidence,
-        sorted(plausible),
-        probabilities,
-    )
+        plausible = {best_k, *_plausible(probabilities)}
+    others = offered[1 : 1 + _MOST_ALTERNATIVES]
+    return Answer(offered[0], others, confidence, sorted(plausible), probabilities)
 
 
 def ranking(evidence: EvidenceTable, scores: Scores) -> np.ndarray:
-    """The candidates, best first. Agreeing with the other leaders steadies close calls."""
+    """The candidates, best first."""
+    right_k = np.bincount(evidence.k, scores.right_k)[evidence.k]
+    merits = _merits(evidence, scores) + _LEAN_TO_K * np.log(right_k + 1e-9)
+    return np.argsort(-merits.round(4), kind="stable")
+
+
+def _merits(evidence: EvidenceTable, scores: Scores) -> np.ndarray:
+    """Agreeing with the other leading candidates steadies close calls."""
     agreement = scores.agreement - _ECHO * evidence.column("view.has_categories")
     consensus = evidence.rand @ softmax(agreement / TEMPERATURE)
-    return np.argsort(
-        -np.round(agreement + _CONSENSUS * max(agreement.max(), 0) * consensus, 5), kind="stable"
-    )
+    return agreement + _CONSENSUS * max(agreement.max(), 0) * consensus
 
 
 def allowed_ranking(evidence: EvidenceTable, scores: Scores, bounds: Bounds) -> list[int]:
@@ -108,12 +118,18 @@ def allowed_ranking(evidence: EvidenceTable, scores: Scores, bounds: Bounds) -> 
     return allowed[np.argsort(smallest[allowed] < fair, kind="stable")].tolist()
 
 
-def k_probabilities(k: np.ndarray, scores: Scores) -> dict[int, float]:
-    shares = np.bincount(k, scores.right_k) * (1 - scores.one_group)
-    return {1: scores.one_group} | {size: float(shares[size]) for size in np.unique(k).tolist()}
+def k_probabilities(evidence: EvidenceTable, scores: Scores) -> dict[int, float]:
+    sizes, which = np.unique(evidence.k, return_inverse=True)
+    merits = np.full(len(sizes), -np.inf)
+    np.maximum.at(merits, which, _merits(evidence, scores))
+    log_odds = (
+        _TEMPERED * np.log(np.bincount(which, scores.right_k) + 1e-9) + _LEAN_TO_MERIT * merits
+    )
+    shares = softmax(log_odds) * (1 - scores.one_group)
+    return {1: scores.one_group} | dict(zip(sizes.tolist(), shares.tolist(), strict=True))
 
 
-def confidence_in(chance_of_error: float, score: float) -> Confidence:
+def _confidence(chance_of_error: float, score: float) -> Confidence:
     for confidence, (most_error, least_score) in _CONFIDENCES.items():
         if chance_of_error <= most_error and score >= least_score:
             return confidence
@@ -123,8 +139,10 @@ def confidence_in(chance_of_error: float, score: float) -> Confidence:
 def _plausible(probabilities: dict[int, float]) -> set[int]:
     """The likeliest K, until they hold `PLAUSIBLE_MASS` between them."""
     ks = sorted(probabilities, key=lambda k: -probabilities[k])
-    count = np.searchsorted(np.cumsum([probabilities[k] for k in ks]), PLAUSIBLE_MASS) + 1
-    return {*ks[: min(count, _MOST_PLAUSIBLE)], *[1] * (probabilities[1] >= _PLAUSIBLE_ONE)}
+    count = int(np.cumsum([probabilities[k] for k in ks]).searchsorted(PLAUSIBLE_MASS)) + 1
+    return {*ks[: min(count, _MOST_PLAUSIBLE)]} - {1} | {
+        *[1] * (probabilities[1] >= _PLAUSIBLE_ONE)
+    }
 
 
 def _distinct(evidence: EvidenceTable, scores: Scores, ranked: np.ndarray) -> list[int]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -19,7 +18,8 @@ from clustervet.graph.neighbours import NeighbourGraph
 from clustervet.graph.partitions import Partitions, renumbered
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.table import FitTable
-from clustervet.prepare.views import Space, View
+from clustervet.prepare.views import WIDEST, Space, View
+from clustervet.rows.lazy import lazy
 from clustervet.tables.schema import ColumnType, Schema
 
 Family = Literal[
@@ -44,7 +44,7 @@ class Candidate:
     clusters: np.ndarray | None = None  # the group of each component
     prominence: float = 0.0  # in a tree, the rise in height that would end this cut
 
-    @cached_property
+    @lazy
     def k(self) -> int:
         return int(self.labels.max()) + 1
 
@@ -58,7 +58,7 @@ class Search:
     is_first: bool = True
     wanted: Sequence[int] = ()
 
-    @cached_property
+    @lazy
     def candidates(self) -> list[Candidate]:
         found = [
             *self._of_mixtures(),
@@ -85,21 +85,21 @@ class Search:
     def table_of(self, candidate: Candidate) -> FitTable:
         return self._typed_table if self.space_of(candidate) is self.view.typed else self.table
 
-    @cached_property
+    @lazy
     def graph(self) -> NeighbourGraph:
         return NeighbourGraph.of(self.view.Z)
 
-    @cached_property
+    @lazy
     def fitted_rows(self) -> np.ndarray:
         """Those that `fits` and `one_group` describe."""
         view = self.view
         return (view.typed if view.typed and view.has_categories else view.narrow).Z[:FITTED_ROWS]
 
-    @cached_property
+    @lazy
     def table(self) -> FitTable:
         return self._typed_table if self.view.has_categories else FitTable(self.fitted_rows)
 
-    @cached_property
+    @lazy
     def types(self) -> tuple[list[ColumnType], list[int]]:
         """Of the columns of the typed space, and their numbers of levels."""
         assert self.view.typed
@@ -113,7 +113,7 @@ class Search:
         types, n_levels = self.types
         return FitTable(rows, types=types, n_levels=n_levels, pseudo_count=_PSEUDO_COUNT)
 
-    @cached_property
+    @lazy
     def _typed_table(self) -> FitTable:
         assert self.view.typed
         return self.typed_table(self.view.typed.Z[:FITTED_ROWS])
@@ -122,13 +122,13 @@ class Search:
     def one_group(self) -> OneGroup | OneTrait:
         return self.one_trait if self.view.has_categories else self._copula
 
-    @cached_property
+    @lazy
     def _copula(self) -> OneGroup:
         return fit_one_group(
             self.view.Z[:FITTED_ROWS] if self.view.has_categories else self.fitted_rows
         )
 
-    @cached_property
+    @lazy
     def one_trait(self) -> OneTrait:
         assert self.view.typed
         return fit_one_trait(self.view.typed.Z[:FITTED_ROWS], *self.types)
@@ -140,14 +140,19 @@ class Search:
         rest = self.view.Z[:, leading.shape[1] :].std(axis=0)
         return np.column_stack([leading, rest * rng.standard_normal((n_rows, len(rest)))])
 
-    @cached_property
+    @lazy
     def latent_classes(self) -> list[Mixture]:
         if not self.view.typed:
             return []
-        shapes = ["EEI", "VVI"] if "measurement" in self.types[0] else ["VVI"]
+        measured = self.types[0].count("measurement")
+        shapes = ["VVI", *["EEI"] * (measured > 0), *["EEE"] * (1 < measured <= WIDEST)]
         return mixtures.search_grid(self._typed_table, shapes)
 
-    @cached_property
+    @lazy
+    def first_fits(self) -> list[Mixture]:
+        return self.latent_classes if self.view.has_categories else mixtures.first_fits(self.table)
+
+    @lazy
     def fits(self) -> list[Mixture]:
         """The mixtures whose BIC compares with that of `one_group`."""
         if self.view.has_categories:
@@ -157,9 +162,9 @@ class Search:
             for c in self._k_means
             if c.prominence > 0.1 or c.k in _SERIES[::2]
         ]
-        return mixtures.search(self.table, starts)
+        return mixtures.extended(self.table, self.first_fits, starts)
 
-    @cached_property
+    @lazy
     def pruned(self) -> tuple[Mixture | None, list[float]]:
         """What a variational fit leaves, and all its weights. It is not run for many components."""
         offered = min(max(8, best_of(self.fits).k + 2), len(self.fitted_rows) // 2)
@@ -167,53 +172,60 @@ class Search:
             return None, []
         return mixtures.prune(self.table, self.fitted_rows, offered)
 
-    @cached_property
+    @lazy
+    def _most_groups(self) -> int:
+        """A few times the K at which modularity peaks, as it merges small groups too soon."""
+        tree, resolution_one = self.modularity_tree, np.log(self._shared.degrees.sum())
+        natural = len(tree.sets[0]) - np.count_nonzero(tree.heights < resolution_one)
+        reach = 1.3 if self.graph.dimension < 5 else 2.5
+        return min(max(8, round(natural * reach)), len(self.view.Z) // 5)
+
+    @lazy
     def _sizes(self) -> list[int]:
-        """Up to a few times the K at which modularity peaks, as it merges small groups too soon."""
-        tree = self._modularity_tree
-        natural = len(tree.sets[0]) - np.count_nonzero(
-            tree.heights < np.log(self._shared.degrees.sum())
-        )
-        most = min(
-            max(8, natural * (1.3 if self.graph.dimension < 3 else 2.5)), len(self.view.Z) // 5
-        )
+        """In a few columns, modularity also cuts one cloud into many: there, ask the mixtures."""
+        most = self._most_groups
+        if not self.view.space.preparation.projection:
+            is_many = mixtures.has_many_components(self.first_fits)
+            most = min(most, 6 * self.view.Z.shape[1] + 24 if is_many else 14)
         return sorted({2, *self.wanted, *(k for k in _SERIES if k <= most)})
 
-    @cached_property
+    @lazy
     def _shared(self) -> Communities:
         return Communities.of(self.graph)
 
-    @cached_property
-    def _modularity_tree(self) -> Tree:
+    @lazy
+    def modularity_tree(self) -> Tree:
         return self._shared.tree("modularity")
 
     def _communities(self) -> Iterator[Candidate]:
         trees = {
-            "modularity": self._modularity_tree,
+            "modularity": self.modularity_tree,
             "conductance": self._shared.tree("conductance"),
         }
         for (name, tree), sizes in zip(trees.items(), (self._sizes, range(2, 7)), strict=True):
-            for k in tree.sizes(sizes, jumps=2):
+            for k in tree.sizes(sizes, 2, self._most_groups):
                 yield Candidate(
                     self._shared.cut(tree, k, name), "graph", name, prominence=tree.rise(k)
                 )
 
-    @cached_property
+    @lazy
     def _k_means(self) -> list[Candidate]:
         Z, name = self.view.Z, "k-means"
         if Z.shape[1] > 10 and self.is_first and self.view.space.preparation.projection:
             Z, name = directions(Z), "spherical"
-        tree = ward_tree(Z, min(len(Z) - 1, self._sizes[-1] + 1))
+        tree = ward_tree(Z, min(len(Z) - 1, max(self._sizes[-1], self._most_groups) + 1))
         return [
             Candidate(lloyd(Z, tree.labels(k)), "k-means", name, prominence=tree.rise(k))
-            for k in tree.sizes(self._sizes, jumps=3)
+            for k in tree.sizes(self._sizes, 3, MOST_GROUPS)
         ] + [Candidate(equal_slices(Z, k), "k-means", "equal slices") for k in self.wanted]
 
     def _density_clusters(self) -> Iterator[Candidate]:
         for name, scale in _DENSITY_SCALES.items():
             if scale <= len(self.view.Z) // 5:
                 tree = density_tree(self.graph, scale)
-                for k in tree.sizes(range(2, 13 if self.graph.dimension < 3 else 5), jumps=2):
+                for k in tree.sizes(
+                    range(2, 13 if self.graph.dimension < 3 else 5), 2, self._most_groups
+                ):
                     if tree.height(k - 1) > 1 + min(k, 12) / 40:  # lower borders are plainly chance
                         yield Candidate(
                             renumbered(tree.labels(k)), "density", name, prominence=tree.rise(k)
@@ -280,7 +292,7 @@ def _merges(fit: Mixture, Z: np.ndarray) -> Iterator[Candidate]:
         similarity_tree(components, overlaps, shares.sum(axis=0) + 1e-9, np.minimum),
         single_linkage_tree(components, distances),
     ):
-        for k in tree.sizes(range(2, 7), jumps=2):
+        for k in tree.sizes(range(2, 7), 2, fit.k):
             if k < fit.k:
                 yield replace(
                     _of_components("merged", fit, components, tree.cut(k)), prominence=tree.rise(k)

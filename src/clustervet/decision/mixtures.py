@@ -13,7 +13,7 @@ from clustervet.mixture.starts import Start, pool_components, split_component, w
 from clustervet.mixture.table import FitTable
 from clustervet.mixture.variational import fit_variational
 
-FITTED_ROWS = 2500
+FITTED_ROWS = 2000
 TOLERANCE = 1e-3
 MOST_STEPS = 60
 FEWEST_MEMBERS = 4  # fewer rows are outliers, not a group
@@ -21,20 +21,29 @@ _GRIDS = (range(1, 5), range(5, 7), range(7, 9))
 _ROWS_A_COMPONENT = 8  # on average, at the least
 _MOST_COMPONENTS = 64
 _MOST_MOVES = 5
+_WIDEST_FULL = 10  # columns; in more, Student-t components stand in for full Gaussian ones
 
 
 def best_of(fits: Iterable[Mixture]) -> Mixture:
     return min(fits, key=lambda fit: fit.bic)
 
 
-def search(table: FitTable, starts: Sequence[np.ndarray]) -> list[Mixture]:
-    """The best fit of each model tried. `starts` are labels with many groups, by ascending K."""
+def first_fits(table: FitTable) -> list[Mixture]:
+    """A few unlike shapes. The others add little to the pool, and take longer."""
     if table.n_columns == 1:
-        fits = search_grid(table, ["EII", "VII"])
-    else:
-        fits = search_grid(table, ["VVI", "VEE", "VVV"]) + search_grid(table, ["EEE", "VVV"], True)
-    best = best_of(fits)
-    fits += _search_beyond(table, best, starts if best.k >= _GRIDS[-1][0] else [])
+        return search_grid(table, ["EII", "VII"])
+    full = ["VVV"] * (table.n_rows >= table.n_columns**2)
+    gaussian = ["VVI", "VEE", *full[: table.n_columns <= _WIDEST_FULL]]
+    return search_grid(table, gaussian) + search_grid(table, ["EEE", *full], student=True)
+
+
+def has_many_components(fits: Sequence[Mixture]) -> bool:
+    return best_of(fits).k >= _GRIDS[-1][0]
+
+
+def extended(table: FitTable, fits: list[Mixture], starts: Sequence[np.ndarray]) -> list[Mixture]:
+    """`fits`, with larger and noisy ones. `starts` are labels with many groups, by ascending K."""
+    fits = fits + _search_beyond(table, best_of(fits), starts if has_many_components(fits) else [])
     if not (best := best_of(fits)).failure:
         fits.append(refit(table, replace(best.spec, student=False, noise=True), best))
     return list({fit.spec: fit for fit in sorted(fits, key=lambda fit: -fit.bic)}.values())

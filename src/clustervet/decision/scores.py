@@ -10,6 +10,7 @@ import numpy as np
 from clustervet.decision.evidence.table import EvidenceTable
 
 _FARTHEST = 4.0  # deviations; evidence beyond what the fit saw counts as no stronger
+_FEW_CATEGORIES = 0.15  # of the columns
 TEMPERATURE = 0.04  # candidates whose scores differ by less are about as good
 
 Layers = list[tuple[np.ndarray, np.ndarray]]  # the weights and offsets of each
@@ -22,20 +23,21 @@ class Scores(NamedTuple):
 
 
 class Scorer(NamedTuple):
-    """Networks that score candidates, and a logistic regression for one group."""
+    """Networks that score candidates, and logistic regressions for one group."""
 
     names: list[str]  # of the evidence
     centre: np.ndarray
     scale: np.ndarray
     networks: list[Layers]
-    one_group: np.ndarray  # a coefficient for each entry of `summarised`
+    one_group: np.ndarray  # (2, entries of `summarised`): for measurements, and for categories
 
     def score(self, evidence: EvidenceTable) -> Scores:
         if not len(evidence.k):
             return Scores(np.empty(0), np.empty(0), 1.0)
         inputs = self.inputs(evidence)
         agreement, log_odds = self.outputs(inputs).T
-        one_group = 0.5 + 0.5 * np.tanh(self.one_group @ summarised(inputs, agreement) / 2)
+        terms = self.one_group[has_categories(evidence)] * summarised(inputs, agreement)
+        one_group = 0.5 + 0.5 * np.tanh(terms.sum() / 2)
         return Scores(agreement, softmax(log_odds), float(one_group))
 
     def inputs(self, evidence: EvidenceTable) -> np.ndarray:
@@ -64,7 +66,8 @@ class Scorer(NamedTuple):
     def grounds_for_one_group(self, evidence: EvidenceTable) -> dict[str, float]:
         """What each kind of evidence adds to the log-odds of one group."""
         inputs, kinds = self.inputs(evidence), self.kinds
-        terms = (self.one_group * summarised(inputs, self.outputs(inputs)[:, 0]))[: len(kinds)]
+        summary = summarised(inputs, self.outputs(inputs)[:, 0])
+        terms = (self.one_group[has_categories(evidence)] * summary)[: len(kinds)]
         return {kind: float(terms[kinds == kind].sum()) for kind in np.unique(kinds).tolist()}
 
     def to_dict(self) -> dict[str, Any]:
@@ -109,6 +112,11 @@ def activations(layers: Layers, inputs: np.ndarray) -> list[np.ndarray]:
     for weights, offsets in layers[:-1]:
         values.append(np.maximum(values[-1] @ weights + offsets, 0))
     return [*values, values[-1] @ layers[-1][0] + layers[-1][1]]
+
+
+def has_categories(evidence: EvidenceTable) -> int:
+    """1 if the table has enough categories or ratings to need a regression of its own."""
+    return int(evidence.column("columns.categories")[0] > _FEW_CATEGORIES)
 
 
 def summarised(inputs: np.ndarray, agreement: np.ndarray) -> np.ndarray:

@@ -38,12 +38,13 @@ class Tree(NamedTuple):
         """How much higher the merge that ends `k` groups is than the one that made them."""
         return min(self.height(k - 1) - self.height(k), _HIGHEST_RISE) if len(self.heights) else 0.0
 
-    def sizes(self, wanted: Iterable[int], jumps: int) -> list[int]:
-        """The K among `wanted` that it passes, its last, and those before its largest jumps."""
-        most, fewest = len(self.sets[0]), len(self.sets[0]) - len(self.heights)
+    def sizes(self, wanted: Iterable[int], jumps: int, most: int) -> list[int]:
+        """The K among `wanted` that it passes, its last, and those up to `most` before jumps."""
+        leaves, fewest = len(self.sets[0]), len(self.sets[0]) - len(self.heights)
         rises = np.diff(np.maximum.accumulate(self.heights))
-        before = most - 1 - np.argsort(-rises, kind="stable")[:jumps]
-        return sorted(k for k in {*wanted, fewest, *before.tolist()} if max(fewest, 2) <= k <= most)
+        before = leaves - 1 - np.argsort(-rises, kind="stable")
+        found = {*wanted, fewest, *before[before <= most][:jumps].tolist()}
+        return sorted(k for k in found if max(fewest, 2) <= k <= leaves)
 
 
 def agglomerate(
@@ -58,13 +59,17 @@ def agglomerate(
     count = len(distances)
     np.fill_diagonal(distances, np.inf)
     sets, heights, merged = [np.arange(count)], [], np.zeros(count, bool)
-    while distances[pair := divmod(int(distances.argmin()), count)] < np.inf:
-        a, b = pair
-        heights.append(distances[pair])
-        sets.append(np.where(sets[-1] == b, a, sets[-1]))
-        merged[b] = True
-        distances[a] = distances[:, a] = np.where(merged, np.inf, join(a, b))
-        distances[b] = distances[:, b] = distances[a, a] = np.inf
+    # Each row's least distance, or less: it is brought up to date only when it comes first.
+    bounds = distances.min(axis=1)
+    while (height := bounds[a := int(bounds.argmin())]) < np.inf:
+        b = int(distances[a].argmin())
+        if distances[a, b] == height:
+            heights.append(height)
+            sets.append(np.where(sets[-1] == b, a, sets[-1]))
+            merged[b] = True
+            distances[a] = distances[:, a] = np.where(merged, np.inf, join(a, b))
+            distances[b] = distances[:, b] = distances[a, a] = bounds[b] = np.inf
+        bounds[a] = distances[a].min()
     return Tree(leaves, sets, np.array(heights))
 
 

@@ -1,7 +1,6 @@
 """Communities of the shared-neighbour graph, at every resolution (Blondel and others 2008)."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,11 @@ from clustervet.graph.cluster_trees import Tree, similarity_tree
 from clustervet.graph.neighbours import NeighbourGraph
 from clustervet.graph.partitions import renumbered
 from clustervet.kernels.graphs import count_shared_neighbours, move_nodes
+from clustervet.rows.lazy import lazy
 
 _NEIGHBOURS = 15
 _SWEEPS = 6
-_MOST_LEAVES = 600
+_FINEST_RESOLUTION = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Communities:
         one_way = csr_array((weights.ravel(), neighbours.ravel(), np.arange(n + 1) * m), (n, n))
         return cls(one_way + one_way.T)
 
-    @cached_property
+    @lazy
     def degrees(self) -> np.ndarray:
         return self.adjacency.sum(axis=1)
 
@@ -64,10 +64,10 @@ class Communities:
         )
         return renumbered(labels)
 
-    @cached_property
+    @lazy
     def _leaves(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         n, graph = len(self.degrees), self.adjacency
-        leaves = self._refined(np.arange(n), min(n / 20, _MOST_LEAVES / 10) / self.degrees.sum())
+        leaves = self._refined(np.arange(n), min(n / 20, _FINEST_RESOLUTION) / self.degrees.sum())
         count = leaves.max() + 1
         cells = np.repeat(leaves, np.diff(graph.indptr)) * count + leaves[graph.indices]
         shared = np.bincount(cells, graph.data, count**2).reshape(count, count)

@@ -1,12 +1,12 @@
 """Does the count of rows dip between two groups, along the line that best tells them apart?"""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from clustervet.graph.partitions import Partitions
 from clustervet.kernels.graphs import count_along
+from clustervet.rows.lazy import lazy
 
 _BINS, _FIRST, _LAST = 36, -0.4, 1.4  # the two means lie at 0 and 1
 _WINDOWS = (4, 7, 10)  # in bins
@@ -37,7 +37,7 @@ class Moments:
         places[self.upper] = places.T[self.upper] = np.arange(len(self.upper[0]))
         self.scatters = sums[:, places] - sums[:, -1 - d : -1, None] * self.means[:, None]
 
-    @cached_property
+    @lazy
     def pooled(self) -> np.ndarray:
         """(P, d, d) each partition's covariance within groups, shrunk by a row towards round."""
         n, d = self.Z.shape
@@ -45,14 +45,14 @@ class Moments:
         ridge = scatters.diagonal(0, 1, 2)[:, :, None] * np.eye(d) / n + 1e-9 * n * np.eye(d)
         return (scatters + ridge) / np.maximum(n + 1 - self.partitions.k, 1)[:, None, None]
 
-    @cached_property
+    @lazy
     def covariances(self) -> np.ndarray:
         """(G, d, d) each group's own, shrunk by as many rows as columns towards the pooled one."""
         d = self.Z.shape[1]
         lent = d * self.pooled[self.partitions.owner]
         return (self.scatters + lent) / (self.sizes + d)[:, None, None]
 
-    @cached_property
+    @lazy
     def nearest(self) -> np.ndarray:
         """(G,) the nearest other group of each group's partition, by Mahalanobis distance."""
         owner, siblings = self.partitions.owner, self.partitions.siblings
@@ -70,11 +70,11 @@ class Moments:
         lengths = np.einsum("pi,pi->p", axes, shifts)
         axes *= (_BINS / (_LAST - _FIRST) / lengths)[:, None]
         offsets = -np.einsum("pi,pi->p", axes, self.means[a]) - _FIRST * _BINS / (_LAST - _FIRST)
-        counts = np.zeros((len(a), _BINS + 1))
+        counts = np.zeros((len(a), _BINS))
         rows = np.argsort(self.partitions.labels.astype(np.int16), axis=1, kind="stable").ravel()
         bounds = np.concatenate([[0], self.sizes.cumsum()]).astype(np.int64)
-        count_along(self.Z, rows, bounds, np.column_stack([a, b]), axes, offsets, counts[:, 1:])
-        below = counts.cumsum(axis=1)
+        count_along(self.Z, rows, bounds, np.column_stack([a, b]), axes, offsets, counts)
+        below = np.pad(counts.cumsum(axis=1), [(0, 0), (1, 0)])
         depth, z = np.ones(len(a)), np.full(len(a), -np.inf)
         for window in _WINDOWS:
             inside = below[:, window:] - below[:, :-window]

@@ -1,7 +1,6 @@
 """The graph of nearest neighbours, and the links and saddles between groups of its rows."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from clustervet.graph.partitions import Partitions
 from clustervet.kernels.graphs import count_links
 from clustervet.rows.distances import nearest_neighbours
+from clustervet.rows.lazy import lazy
 
 RANKS = np.array([4, 8, 16, 32])  # links are counted up to each of these
 PEAK_RANK = 5  # a group's peak is the density at its fifth densest row
@@ -42,7 +42,7 @@ class NeighbourGraph:
     def log_radii(self, scale: int) -> np.ndarray:
         return np.ascontiguousarray(self.log_distances[:, min(scale, self.positions.shape[1]) - 1])
 
-    @cached_property
+    @lazy
     def dimension(self) -> float:
         """How fast the count of rows grows with the radius: 1 along a curve, 2 on a sheet."""
         far = min(16, self.positions.shape[1])

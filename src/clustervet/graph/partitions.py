@@ -1,12 +1,12 @@
 """Many partitions of the same rows, with their groups numbered end to end."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from clustervet.kernels.graphs import match_groups
+from clustervet.rows.lazy import lazy
 
 _MOST_RARE_GROUPS = 100
 
@@ -48,26 +48,26 @@ class Partitions:
         more = [np.flatnonzero(self.groups[self.owner[g]] == g)[:fewest] for g in rare]
         return np.unique(np.concatenate([np.arange(count), *more]))
 
-    @cached_property
+    @lazy
     def firsts(self) -> np.ndarray:
         """(P + 1,) the number of each partition's first group, and then G."""
         return np.concatenate([[0], self.k.cumsum()])
 
-    @cached_property
+    @lazy
     def owner(self) -> np.ndarray:
         """(G,) the partition of each group."""
         return np.repeat(np.arange(len(self.k)), self.k)
 
-    @cached_property
+    @lazy
     def groups(self) -> np.ndarray:
         """(P, n) each row's group, by its number among all G."""
         return self.labels + self.firsts[:-1, None]
 
-    @cached_property
+    @lazy
     def sizes(self) -> np.ndarray:
         return np.bincount(self.groups.ravel(), minlength=len(self.owner)).astype(np.float64)
 
-    @cached_property
+    @lazy
     def siblings(self) -> np.ndarray:
         """(G, largest K) the groups of each group's partition. It stands in for those past K."""
         places, own = np.arange(self.k.max()), np.arange(len(self.owner))[:, None]

@@ -14,7 +14,7 @@ from typing import Any
 from numba import from_dtype, typeof, types
 from numba.core import event
 
-from clustervet.kernels import distances, passes, short_em
+from clustervet.kernels import distances, graphs, passes, short_em
 from clustervet.kernels.gaussian import shapes, wishart
 from clustervet.kernels.linking import MATRIX, STACK
 from clustervet.kernels.records import NO_BATCHES, PROGRESS
@@ -62,6 +62,7 @@ def late_kernels() -> list[tuple[Any, tuple[Any, ...] | None]]:
     """Each with its argument types, or None for a part, in the order in which they are wanted."""
     vector, integers, blocks = types.float64[::1], types.int64[::1], types.int64[:, ::1]
     search, runs = (from_dtype(each)[::1] for each in (short_em.SEARCH, PROGRESS))
+    labels = types.int32[:, ::1]
     batches, number = typeof(NO_BATCHES), types.int64
     return [
         (
@@ -71,6 +72,8 @@ def late_kernels() -> list[tuple[Any, tuple[Any, ...] | None]]:
         (shapes.fit_diagonal, None),
         (passes.score, (blocks, vector, vector, batches, MATRIX, MATRIX, MATRIX)),
         (wishart.m_step, None),
+        (graphs.count_along, (MATRIX, integers, integers, blocks, MATRIX, vector, MATRIX)),
+        (graphs.match_groups, (labels, integers, types.int32[::1], MATRIX, labels, labels)),
         (distances.add_inverse_powers, (MATRIX, number, vector, vector)),
         (distances.reachability_tree, (MATRIX, vector, blocks, vector)),
         (distances.add_cluster_sums, (MATRIX, types.boolean, number, integers, MATRIX, vector)),

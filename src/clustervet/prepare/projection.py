@@ -71,7 +71,7 @@ def fit_projection(Z: np.ndarray, fewest: int = 2) -> Projection:
     # What the largest variance would be if all that is left were noise (Marchenko and Pastur).
     edges = left / (d - ranks) * (1 + np.sqrt((d - ranks) / (n - ranks))) ** 2
     signal = int(np.argmin([*(variances > 1.05 * edges), False]))
-    rank = min(max(fewest, signal + signal // 3 + 1), np.count_nonzero(variances > 1e-8) or 1)
+    rank = min(max(fewest, signal + signal // 3 + 1), int((variances > 1e-8).sum()) or 1)
     rest = max(float(left[-1] - variances[-1]) / max(d - len(variances), 1), 1e-9)
     scales = (variances * variances[0]) ** 0.25
     return Projection(axes, variances, rest, scales).leading(rank)

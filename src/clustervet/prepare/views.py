@@ -1,7 +1,6 @@
 """Views: the few ways of measuring distance between rows that are worth a search."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from clustervet.prepare.preparation import Preparation
 from clustervet.prepare.projection import fit_projection
 from clustervet.prepare.sample import SearchSample
 from clustervet.prepare.transforms import Transform, centring, standardising, unskewing
+from clustervet.rows.lazy import lazy
 
 Scale = Literal["auto", "columns", "common"]
 ViewName = Literal["scaled", "unskewed", "common scale", "with categories"]
@@ -19,6 +19,7 @@ ViewName = Literal["scaled", "unskewed", "common scale", "with categories"]
 WIDEST = 20  # columns; beyond this a covariance costs more rows than most groups have
 _FEWEST_OF_ONE_INSTRUMENT = 10
 _FEWEST_ITEMS = 3
+_SAME_VIEW = 0.04  # of a column's variance: two views that differ by less are searched once
 _TIE_BREAK = 0.1  # deviations; rows with the same levels must still have distinct neighbours
 
 
@@ -45,7 +46,7 @@ class View:
     def has_categories(self) -> bool:
         return self.name == "with categories"
 
-    @cached_property
+    @lazy
     def narrow(self) -> Space:
         """As many principal components as a covariance can be estimated for."""
         columns, preparation, Z = self.space
@@ -82,30 +83,36 @@ def _views_of_numbers(sample: SearchSample, numbers: np.ndarray, scale: Scale) -
     X = with_censored_means(sample.schema, sample.observed).take(numbers, axis=1)
     if not is_wide or sample.blocks or np.isnan(X).any():
         X = sample.smooth.take(numbers, axis=1)
-    transforms: dict[ViewName, Transform] = {}
-    if scale != "common":
-        spans = np.ptp(X, axis=0)
-        unskewed = unskewing(X, free=spans > 2.5 * sample.steps[numbers])
-        if is_wide or not unskewed.curvature.any():
-            transforms["scaled"] = unskewed
-        else:
-            transforms = {"scaled": standardising(X), "unskewed": unskewed}
-    if scale == "common" or (scale == "auto" and _is_one_instrument(X)):
-        transforms["common scale"] = centring(X)
-    elif is_wide and transforms["scaled"].curvature.any():
-        transforms = {"scaled": standardising(X), "unskewed": transforms["scaled"]}
-    views = []
-    for name, transform in transforms.items():
+    views: list[View] = []
+    for name, transform in _transforms(X, sample.steps[numbers], scale).items():
         Z = transform.apply(X)
         if is_wide and name != "common scale":
             emphasis = _emphasis(Z, sample.steps[numbers] > 0.25 * X.std(axis=0))
             transform, Z = replace(transform, scale=transform.scale / emphasis), Z * emphasis
+        if not views:
+            first = Z
+        elif np.einsum("ij,ij->", Z - first, Z - first) < _SAME_VIEW * Z.size / (
+            1 if is_wide else Z.shape[1]
+        ):
+            continue
         projection = fit_projection(Z, min(WIDEST, len(Z) // 100 + 2)) if is_wide else None
         preparation = Preparation(np.argsort(np.argsort(numbers)), transform, projection)
         space = Space(np.sort(numbers), preparation, projection.apply(Z) if projection else Z)
         jacobian = None if is_wide else float(transform.log_slopes(X).mean())
         views.append(View(name, space, log_jacobian=jacobian))
     return views
+
+
+def _transforms(X: np.ndarray, steps: np.ndarray, scale: Scale) -> dict[ViewName, Transform]:
+    if scale == "common":
+        return {"common scale": centring(X)}
+    unskewed = unskewing(X, free=np.ptp(X, axis=0) > 2.5 * steps)
+    common: dict[ViewName, Transform] = {}
+    if scale == "auto" and _is_one_instrument(X):
+        common["common scale"] = centring(X)
+    if not unskewed.curvature.any() or (common and X.shape[1] > WIDEST):
+        return {"scaled": unskewed, **common}
+    return {"scaled": standardising(X), "unskewed": unskewed, **common}
 
 
 def _is_one_instrument(X: np.ndarray) -> bool:
@@ -133,7 +140,7 @@ def _emphasis(Z: np.ndarray, is_coarse: np.ndarray) -> np.ndarray:
         (np.log(depth + 1e-9) > 1 + 4 / np.sqrt(stride)) & ~is_coarse & (widths > 0).all(axis=0)
     )
     # Where many columns have peaks, they stand out together as they are.
-    weight = 2 * (1 + np.sqrt(d / n)) / np.sqrt(max(np.count_nonzero(has_peaks), 1))
+    weight = 2 * (1 + np.sqrt(d / n)) / np.sqrt(has_peaks.sum() or 1)
     return np.where(has_peaks, max(weight, 1.0), 1.0)
 
 

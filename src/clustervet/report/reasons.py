@@ -47,8 +47,9 @@ def on_the_number(grounds: Grounds) -> list[Reason]:
     if not grounds.compared:
         return []
     (k, score), (other_k, other_score) = grounds.compared
-    relation = "against" if other_score > score else "ahead of"
-    why = _mostly_on(grounds.for_choice) if score > other_score else ""
+    is_ahead = round(score, 2) > round(other_score, 2)
+    relation = "ahead of" if is_ahead else "against"
+    why = _mostly_on(grounds.for_choice) if is_ahead else ": a close call"
     text = f"These {k} groups score {score:.2f} out of 1, {relation} {other_score:.2f}"
     return [Reason("Number", f"{text} for the best {other_k}{why}.")]
 

@@ -66,7 +66,7 @@ class _Checked(NamedTuple):
         rows = self.preparation.invert(self.mixture.simulate(n, rng), rng)
         for j, column in enumerate(self.schema.columns):
             if not self.is_code[j] and (column.floor is not None or column.ceiling is not None):
-                rows[:, j] = rows[:, j].clip(column.floor, column.ceiling)
+                rows[:, j] = np.clip(rows[:, j], column.floor, column.ceiling)
         return rows
 
     def cleaned(self, rows: np.ndarray) -> np.ndarray:

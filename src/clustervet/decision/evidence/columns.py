@@ -2,9 +2,14 @@
 
 import numpy as np
 
-from clustervet.decision.candidates import Search
 from clustervet.decision.evidence.likelihood import Columns, compressed
 from clustervet.graph.partitions import Partitions
+
+
+def one_hot(codes: np.ndarray, n_levels: np.ndarray) -> np.ndarray:
+    """(n, all levels) whether each row has each level."""
+    column = np.repeat(np.arange(len(n_levels)), n_levels)
+    return codes[:, column] == np.arange(len(column)) - column.searchsorted(column)
 
 
 def information(values: np.ndarray, n_levels: np.ndarray, partitions: Partitions) -> np.ndarray:
@@ -24,8 +29,7 @@ def information(values: np.ndarray, n_levels: np.ndarray, partitions: Partitions
         ) / (2 * n)
     if is_code.any():
         levels = n_levels[is_code]
-        column, firsts = np.repeat(np.arange(len(levels)), levels), levels.cumsum() - levels
-        ones = values[:, is_code][:, column] == np.arange(len(column)) - firsts[column]
+        ones, firsts = one_hot(values[:, is_code], levels), levels.cumsum() - levels
 
         def log_likelihood(counts: np.ndarray) -> np.ndarray:
             totals = np.add.reduceat(counts, firsts, axis=1)
@@ -57,26 +61,4 @@ def column_evidence(values: np.ndarray, n_levels: np.ndarray, partitions: Partit
             told[:, is_code].sum(axis=1) - told[:, is_code].max(axis=1, initial=0)
         ),
         "categories": np.full(len(told), is_code.mean()),
-    }
-
-
-def latent_class_evidence(searches: list[Search], k: np.ndarray) -> Columns:
-    """How latent classes, at each `k` and at their best, compare with one continuous trait."""
-    search = next((each for each in searches if each.view.typed), None)
-    fits = sorted(search.latent_classes if search else [], key=lambda fit: -fit.bic)
-    by_k = dict(sorted({fit.k: fit.bic for fit in fits if not fit.failure}.items()))
-    gains, has_trait, dependence = np.zeros(len(k)), False, 0.0
-    if search and len(by_k) > 1:
-        scale, single = 2 * len(search.fitted_rows), search.one_trait.bic
-        gains = (single - np.interp(k, list(by_k), list(by_k.values()))) / scale
-        has_trait, dependence = (
-            search.one_trait.has_trait,
-            (next(iter(by_k.values())) - single) / scale,
-        )
-    return {
-        "gain": compressed(gains),
-        "best_gain": np.full(len(k), compressed(gains.max())),
-        "behind": compressed(gains.max() - gains),
-        "has_trait": np.full(len(k), has_trait),
-        "trait_gain": np.full(len(k), compressed(dependence)),
     }

@@ -12,7 +12,7 @@ def criterion_evidence(search: Search, candidates: list[Candidate]) -> Columns:
     fits, scale = search.fits, 2 * len(search.fitted_rows)
     sound = [fit for fit in fits if not fit.failure] or fits
     ks, single = np.array([each.k for each in candidates]), one_group_bic(search)
-    columns = {}
+    columns: Columns = {}
     for name in ("bic", "icl"):
         by_k = {
             fit.k: getattr(fit, name) for fit in sorted(sound, key=lambda fit: -getattr(fit, name))

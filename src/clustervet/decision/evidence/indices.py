@@ -50,7 +50,11 @@ def index_evidence(Z: np.ndarray, partitions: Partitions) -> Columns:
     silhouette, k = widths.mean(axis=1), partitions.k
     ratio = np.log((explained + 1e-3) / (1.001 - explained) / (k - 1))
     davies_bouldin = np.log(np.clip(davies_bouldin, 0.05, 20))
+    entropy = -partitions.mean(np.log(np.maximum(partitions.sizes, 1) / len(Z)))
+    gap = np.log(_gaussian_distortion(Z, entropy) / (1.001 - explained))
     return {
+        "gap": np.arcsinh(5 * gap),
+        "gap_behind": np.arcsinh(5 * (gap.max() - gap)),
         "silhouette": silhouette,
         "silhouette_behind": silhouette.max() - silhouette,
         "misplaced": np.sqrt(np.mean(widths < 0, axis=1)),
@@ -59,3 +63,16 @@ def index_evidence(Z: np.ndarray, partitions: Partitions) -> Columns:
         "explained": explained,
         "calinski_harabasz_behind": np.sqrt(ratio.max() - ratio),
     }
+
+
+def _gaussian_distortion(Z: np.ndarray, entropy: np.ndarray) -> np.ndarray:
+    """The least share of variance that cuts of this entropy can leave in one Gaussian like `Z`.
+
+    It stands in for the simulated tables of the gap statistic (Tibshirani and others 2001).
+    """
+    variances = np.linalg.eigvalsh(np.atleast_2d(np.cov(Z.T))).clip(min=1e-12)
+    left = np.minimum(variances, variances[-1] * np.geomspace(1, 1e-5, 80)[:, None])
+    return (
+        np.interp(entropy, np.log(variances / left).sum(axis=1) / 2, left.sum(axis=1))
+        / variances.sum()
+    )

@@ -7,7 +7,8 @@ import numpy as np
 
 from clustervet.decision.candidates import Search
 from clustervet.decision.evidence import agreement, borders, fits, indices, likelihood
-from clustervet.decision.evidence.columns import column_evidence, latent_class_evidence
+from clustervet.decision.evidence.classes import latent_class_evidence
+from clustervet.decision.evidence.columns import column_evidence
 from clustervet.decision.evidence.likelihood import Columns
 from clustervet.graph.dips import Moments
 from clustervet.graph.partitions import Partitions
