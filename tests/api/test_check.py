@@ -116,3 +116,43 @@ def test_prototypes_are_not_rows_of_the_table():
 def test_bad_labels_name_their_cause(labels, cause):
     with pytest.raises(cv.InputError, match=cause):
         cv.check(B, labels)
+
+
+def test_each_cluster_gets_its_own_verdict():
+    centres = np.array([[0, 0], [12, 0], [0, 12], [12, 12], [24, 0], [27.6, 0]])
+    truth = np.repeat(np.arange(6), 300)
+    X = R(0).normal(size=(1800, 2)) + centres[truth]
+    labels = np.array(["alone", "left", "two", "two", "this", "that"], object)[truth]
+    labels[(truth == 1) & (X[:, 0] > 12)] = "right"
+    found = cv.check(X, labels)
+    verdicts = {name: found.group_check(i).verdict for i, name in enumerate(found.group_names)}
+    assert verdicts == {
+        "alone": "distinct",
+        "left": "piece",
+        "right": "piece",
+        "that": "touching",
+        "this": "touching",
+        "two": "split",
+    }
+
+
+def test_several_labellings_are_ranked_and_the_best_is_the_result():
+    frame = pd.DataFrame(B, columns=["a", "b"])
+    frame = frame.assign(fine=k_means(B, 9), right=y, random=R(0).integers(3, size=300))
+    found = cv.check(frame, ["fine", "random", "right"])
+    assert [each.name for each in found.evidence.rankings] == ["right", "fine", "random"]
+    assert (found.k, found.columns) == (3, ["a", "b"])
+
+
+def test_labels_in_a_series_follow_its_index_and_sort_naturally():
+    labels = pd.Series(np.array(["c10", "c2", "c1"])[y]).sample(frac=1, random_state=0)
+    found = cv.check(pd.DataFrame(B), labels)
+    assert (found.structure, found.group_names) == ("separated", ["c1", "c2", "c10"])
+    assert (found.labels == 2 - y).all()
+
+
+def test_slices_of_wide_noise_are_not_real_but_weak_groups_there_are():
+    truth = np.arange(900) % 6
+    noise = R(0).normal(size=(900, 50))
+    assert cv.check(noise, k_means(noise, 6)).structure == "none"
+    assert cv.check(noise + 0.7 * R(1).normal(size=(6, 50))[truth], truth).structure != "none"

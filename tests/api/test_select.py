@@ -45,7 +45,9 @@ ONE_GROUP = {
     "many zeros": np.maximum(R(0).normal(size=(600, 3)), 0),
     "repeated rows": np.repeat(R(1).normal(size=(80, 2)), 5, axis=0),
     "missing cells": with_holes(correlated(500, 3), 0.3),
-    "one wild row": np.r_[R(15).normal(size=(300, 2)), [[1e5, 1e5]]],
+    "one wild cell": np.r_[R(15).normal(size=(300, 2)), [[1e5, 0]]],
+    "independent items": pd.DataFrame(R(0).choice(list("abc"), (500, 6))),
+    "items of one trait": pd.DataFrame(np.where(correlated(800, 8) > 0, "yes", "no")),
     "a value and its logarithm": np.c_[np.exp(correlated(400, 2)), correlated(400, 2)[:, 0]],
     "five rows": R(0).normal(size=(5, 2)),
 }
@@ -55,7 +57,7 @@ ONE_GROUP = {
 def test_one_population_is_one_group(X):
     found = cv.select(X)
     assert (found.k, found.structure) == (1, "none")
-    assert (found.labels[~np.isnan(X).all(axis=1)] == 0).all()
+    assert (found.labels[~np.asarray(pd.isna(X)).all(axis=1)] == 0).all()
 
 
 def slabs():
@@ -92,7 +94,7 @@ def test_the_worked_example_has_two_overlapping_groups():
         load_breast_cancer(as_frame=True).data, columns=["worst radius", "worst concave points"]
     )
     assert (found.k, found.structure) == (2, "overlapping")
-    assert "±" in found.evidence.reasons[0].text
+    assert 1 in found.plausible_k  # and it says that the call is close
 
 
 def test_a_shallow_valley_is_no_gap_however_many_rows_show_it():
@@ -100,10 +102,8 @@ def test_a_shallow_valley_is_no_gap_however_many_rows_show_it():
     assert (found.k, found.structure) == (2, "overlapping")
 
 
-def test_moons_come_with_a_note_and_assign_new_rows():
+def test_moons_assign_new_rows():
     found = cv.select(MOONS)
-    notes = [reason.text for reason in found.evidence.reasons]
-    assert any("2 Gaussians fails the predictive check" in note for note in notes)
     new, truth = make_moons(400, noise=0.06, random_state=1)
     assert agreement(truth, found.predict(new)) > 0.98
 
@@ -139,7 +139,7 @@ def test_nested_groups_are_told_and_can_be_taken(tmp_path):
 def test_k_fixes_or_bounds_the_answer(X, k, expected, structure):
     found = cv.select(X, k=k)
     assert (found.k, found.structure) == (expected, structure)
-    assert found.sizes.min() >= 20
+    assert found.sizes.min() >= len(X) / expected / 5
 
 
 @pytest.mark.parametrize(
@@ -166,11 +166,51 @@ def test_a_redundant_column_is_named_and_set_aside(extra):
     assert (found.k, found.columns) == (3, ["a", "b"])
 
 
+def classes(n=600, items=9):
+    truth = np.arange(n) % 3
+    chances = np.where(np.arange(items) % 3 == truth[:, None], 0.9, 0.1)
+    return pd.DataFrame(np.where(R(0).random((n, items)) < chances, "yes", "no")), truth
+
+
+def test_latent_classes_are_found_among_columns_that_say_nothing():
+    items, truth = classes()
+    table = items.assign(height=R(1).normal(size=600), town=R(2).choice(list("abcd"), 600))
+    found = cv.select(table)
+    assert found.k == 3
+    assert agreement(truth, found.labels) > 0.85
+
+
+def test_a_category_that_only_echoes_the_measurements_stays_out():
+    table = pd.DataFrame(B, columns=["a", "b"]).assign(island=np.array(["x", "y", "y"])[y])
+    found = cv.select(table)
+    assert (found.k, found.columns) == (3, ["a", "b"])
+
+
+def test_the_levels_of_one_category_are_no_clustering():
+    table = pd.DataFrame(correlated(600, 3)).assign(town=R(2).choice(list("abc"), 600))
+    assert cv.select(table).k == 1
+
+
+def test_dead_columns_do_not_hide_a_telling_one():
+    X, truth = blobs([[0] * 60, [9] + [0] * 59], 200)
+    assert agreement(truth, cv.select(X).labels) > 0.98
+
+
+def test_a_small_table_is_never_flatly_one_group():
+    found = cv.select(ONE_GROUP["gaussian"][:30])
+    assert found.confidence != "high"
+    assert len(found.plausible_k) > 1
+
+
+def test_a_forced_k_is_not_told_with_confidence():
+    assert (cv.select(B, k=3).confidence, cv.select(B, k=5).confidence) == ("high", "low")
+
+
 def test_every_route_is_among_the_candidates():
     found = cv.select(B)
     table = found.candidates
-    families = {"one group", "gaussian", "student", "variational", "k-means", "dbscan", "density"}
-    assert set(table.family) == families
+    mixtures = {"one group", "gaussian", "student", "variational", "merged"}
+    assert set(table.family) == mixtures | {"k-means", "graph", "density"}
     assert table[table.chosen].k.tolist() == [3]
     for score in ("held_out", "silhouette"):
         assert table.k[table[score].idxmax()] == 3

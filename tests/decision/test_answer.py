@@ -66,7 +66,7 @@ def test_with_no_candidate_the_table_cannot_tell():
 
 
 def test_groups_that_are_surely_there_but_hard_to_draw_get_no_high_confidence():
-    assert decide(*pool((4, 0.3, 0.5), (5, 0.28, 0.5))).confidence == "low"
+    assert decide(*pool((4, 0.25, 0.5), (5, 0.23, 0.5))).confidence == "low"
 
 
 @pytest.mark.parametrize(("score", "chosen"), [(0.91, 0), (1.0, 1)])

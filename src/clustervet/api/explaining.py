@@ -88,6 +88,9 @@ class Choice:
         on_borders = reasons.on_borders(borders, [str(group) for group in range(k)])
         told = [reasons.on_one_group(grounds, is_one), *reasons.on_the_number(grounds), *on_borders]
         evidence = evidence_of(analysis, self.search, self.model)
+        if is_real and self.candidate.k != analysis.candidate(analysis.answer.chosen)[1].k:
+            is_fair = k in evidence.plausible_k and evidence.confidence != "low"
+            evidence = replace(evidence, confidence="medium" if is_fair else "low")
         verdicts = group_verdicts(k, borders if is_real else [], [], [])
         return replace(
             evidence,
