@@ -191,3 +191,19 @@ def batches(rng, is_one):
         )
         X += shifts[labels, levels]
     return _as_recorded(rng, X, labels)
+
+
+def tails(rng, is_one):
+    """A few groups, or one, with heavy tails or under a thin scatter of outliers."""
+    d, k = round(log_uniform(rng, 1.7, 14)), 1 if is_one else rng.integers(2, 6)
+    labels = group_labels(rng, round(max(log_uniform(rng, 150, 4000), 40 * k)), k)
+    is_heavy = rng.random() < 0.5
+    X = _residuals(rng, len(labels), d, "normal")
+    if is_heavy:
+        X /= np.sqrt(rng.chisquare(dof := rng.uniform(2.2, 5), (len(X), 1)) / dof)
+    X += log_uniform(rng, 3.5, 9) * _centres(rng, k, d)[labels]
+    X = X @ (np.eye(d) + rng.normal(0, rng.choice([0, 0.3, 1]), (d, d)))
+    count = 0 if is_heavy else int(len(X) * log_uniform(rng, 0.01, 0.1))
+    pad = rng.uniform(0, 1) * np.ptp(X, axis=0)
+    outliers = rng.uniform(X.min(axis=0) - pad, X.max(axis=0) + pad, (count, d))
+    return np.vstack([X, outliers]), np.r_[labels + 1, np.zeros(count, int)]
