@@ -14,8 +14,8 @@ from typing import Any
 from numba import from_dtype, typeof, types
 from numba.core import event
 
-from clustervet.kernels import distances, graphs, passes, short_em
-from clustervet.kernels.gaussian import shapes, wishart
+from clustervet.kernels import distances, graphs, short_em
+from clustervet.kernels.gaussian import shapes, updates, wishart
 from clustervet.kernels.linking import MATRIX, STACK
 from clustervet.kernels.records import NO_BATCHES, PROGRESS
 
@@ -69,13 +69,13 @@ def late_kernels() -> list[tuple[Any, tuple[Any, ...] | None]]:
             short_em.run_starts,
             (search, runs, number, blocks, MATRIX, STACK, MATRIX, batches, vector),
         ),
-        (shapes.fit_diagonal, None),
-        (passes.score, (blocks, vector, vector, batches, MATRIX, MATRIX, MATRIX)),
+        (shapes.fit_without_axes, None),
+        (updates.factorise, None),
         (wishart.m_step, None),
-        (graphs.count_along, (MATRIX, integers, integers, blocks, MATRIX, vector, MATRIX)),
         (graphs.match_groups, (labels, integers, types.int32[::1], MATRIX, labels, labels)),
-        (distances.add_inverse_powers, (MATRIX, number, vector, vector)),
+        (graphs.grow_basins, (integers, labels, number, number, integers, integers, integers)),
         (distances.reachability_tree, (MATRIX, vector, blocks, vector)),
+        (distances.add_inverse_powers, (MATRIX, number, vector, vector)),
         (distances.add_cluster_sums, (MATRIX, types.boolean, number, integers, MATRIX, vector)),
     ]
 
