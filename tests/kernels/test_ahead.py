@@ -10,7 +10,7 @@ from clustervet.kernels.ahead import compiling_ahead, late_kernels
 
 def test_kernels_are_compiled_ahead_for_the_types_that_they_are_called_with():
     X = np.random.default_rng(0).normal(size=(60, 2))
-    labels = cv.GaussianMixture(2, random_state=0).fit_predict(X)
+    labels = cv.select(X, k=2).labels
     cv.metrics.silhouette_score(X, labels), cv.metrics.dbcv_score(X, labels)
     for kernel, arguments in late_kernels():
         assert arguments is None or arguments in kernel.signatures, kernel

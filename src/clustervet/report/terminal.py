@@ -181,9 +181,8 @@ def _unused(summary: Summary, detail: _Detail) -> str:
 
 
 def _names(names: Sequence[str], detail: _Detail) -> str:
-    return listed(
-        [wording.shorten(printable(name), detail.letters) for name in names], detail.names
-    )
+    shown = [wording.shorten(printable(name), detail.letters) for name in names[: detail.names + 1]]
+    return listed([*shown, *names[len(shown) :]], detail.names)
 
 
 def _ranking(summary: Summary, width: int, detail: _Detail) -> list[str]:
