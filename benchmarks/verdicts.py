@@ -77,7 +77,7 @@ if __name__ == "__main__":
     parts = {"one-group": one_group, "items": items, "power": power, "accuracy": accuracy}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=31)
     arguments = parser.parse_args()
     for name in arguments.parts or parts:
         parts[name](arguments.seed)

@@ -16,7 +16,7 @@ GENERATORS = {
     "mixtures": (measurements.mixtures, 110, 0.33),
     "batches": (measurements.batches, 36, 0.0),
     "derived": (measurements.derived, 12, 0.5),
-    "tails": (measurements.tails, 24, 0.65),
+    "tails": (measurements.tails, 12, 0.65),
     "embeddings": (measurements.wide, 30, 0.25),
     "scenes": (shapes.scene, 80, 0.1),
     "questionnaires": (items.questionnaire, 44, 0.4),

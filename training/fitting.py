@@ -18,7 +18,7 @@ WEIGHT_DECAY = 0.3
 INPUT_NOISE = 0.35  # deviations, the same for all of a table's candidates
 TEMPERATURE = 0.07
 REAL_SHARE = 0.4  # of the weight, for the labelled tables that are not drawings
-ONE_GROUP_PENALTY = 0.02
+ONE_GROUP_PENALTY = 0.05
 ONE_GROUP_REAL_SHARE = 0.55
 # For measurements, and for categories. One class of a survey is seldom one population.
 ONE_CLASS_WEIGHTS = (0.8, 0.1)

@@ -186,6 +186,8 @@ def vet(
         lambda: check_groups(search, labels, k),
     ]
     predictive, candidates, indices, groups = thread_map(lambda task: task(), tasks)
+    if predictive and settled.structure == "separated" and predictive.concern != "split":
+        predictive = replace(predictive, concern=None)  # gaps place the borders, and not the model
     likelihood = reasons.on_likelihood(
         gain_over_one_group(search), analysis.answer.chosen == ONE_GROUP
     )

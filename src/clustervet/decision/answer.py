@@ -14,7 +14,7 @@ from clustervet.errors import InputError
 
 ONE_GROUP = -1  # stands for the answer K = 1, among the numbers of the candidates
 
-ONE_GROUP_WORTH = 0.5  # of rightly finding no groups, where finding the true ones is worth 1
+ONE_GROUP_WORTH = 0.45  # of rightly finding no groups, where finding the true ones is worth 1
 PLAUSIBLE_MASS = 0.9
 _PLAUSIBLE_ONE = 0.1
 _MOST_PLAUSIBLE = 8

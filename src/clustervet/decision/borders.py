@@ -14,7 +14,8 @@ from clustervet.graph.partitions import Partitions
 from clustervet.mixture.fit import fit_mixture
 from clustervet.mixture.spec import MixtureSpec
 
-GAP_DEPTH = 0.15  # equal round Gaussians get this deep at 4.6 deviations, where 1% of rows stray
+GAP_SEPARATION = 4.6  # deviations between equal Gaussians, at which 1% of their rows stray
+GAP_DEPTH = 0.15  # of the valley between those
 GAP_MIXING = 0.01  # of the smaller group's links to its nearest neighbours
 CLEAR_Z = 2.5
 _SCALE = 16
@@ -50,6 +51,8 @@ def survey_borders(search: Search, labels: np.ndarray) -> list[Border]:
         is_unmixed = mixing[pair] <= GAP_MIXING and (
             depth <= 2 * GAP_DEPTH or cut_z[pair] > CLEAR_Z
         )
+        # A few rows decide the depth, where all of them measure the separation.
+        is_unmixed |= dips.separation[pair] >= GAP_SEPARATION and depth <= 2 * GAP_DEPTH
         if not mutual[a[pair], b[pair], 1] and min(sizes[a[pair]], sizes[b[pair]]) > RANKS[0]:
             kind, depth = "gap", 0.0
         elif kind == "valley" and (depth <= GAP_DEPTH or is_unmixed):
