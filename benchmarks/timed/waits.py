@@ -15,6 +15,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -187,6 +188,7 @@ def on_dask(n, d):
         write_table(path, n, d)
         local = _warm_and_printed(partial(cv.select, path))
         with (
+            patch.dict(os.environ),  # a cluster leaves OMP_NUM_THREADS=1 behind for later jobs
             LocalCluster(threads_per_worker=1, **loopback) as cluster,
             cv.use_scheduler(cluster.scheduler_address),
         ):
