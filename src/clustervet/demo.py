@@ -66,7 +66,7 @@ class Lesson:
         return [
             ("Tumours", f"{self.found.verdict}, found without the diagnosis."),
             ("Moons", f"{self.moons.verdict}. Two Gaussians {fault} the predictive check."),
-            ("Blob", f"{self.blob.verdict}, though the silhouette asks for {cuts}."),
+            ("Blob", f"{self.blob.verdict}. The silhouette asks for {cuts}."),
         ]
 
 
