@@ -9,7 +9,6 @@ import numpy as np
 
 from clustervet.api.request import Request
 from clustervet.api.result import Offer, Selection, build_selection
-from clustervet.checks.stability import cross_table
 from clustervet.decision.analysis import Analysis
 from clustervet.decision.answer import ONE_GROUP
 from clustervet.decision.borders import structure_of, survey_borders
@@ -18,7 +17,7 @@ from clustervet.decision.indices import check_groups, score_indices
 from clustervet.decision.listing import candidate_records, gain_over_one_group
 from clustervet.decision.records import Evidence, GroupCheck, Reason
 from clustervet.decision.stability import baseline_stability, stability
-from clustervet.decision.verdicts import group_verdicts, relation
+from clustervet.decision.verdicts import group_verdicts, homes_in, relation
 from clustervet.graph.dbscan import nearest_label
 from clustervet.report import reasons
 from clustervet.report.notes import preparation_steps
@@ -73,10 +72,7 @@ class Choice:
     def stability(self) -> list[float]:
         """Each of the model's groups takes that of the candidate's group that it stands for."""
         own = stability(self.search, self.candidate, self.seed)
-        shared = cross_table(
-            np.append(self.labels, self.model.k - 1), np.append(self.candidate.labels, -1)
-        )
-        return own[shared[1:, 1:].argmax(axis=1)].tolist()
+        return own[homes_in(self.labels, self.candidate.labels, self.model.k)].tolist()
 
     def settled(self, first: Sequence[Reason] = (), **changes: Any) -> Evidence:
         """What the decision itself has to say. `first` are reasons that come before its own."""

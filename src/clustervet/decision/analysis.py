@@ -13,7 +13,7 @@ from clustervet.decision.mixtures import best_of
 from clustervet.decision.records import Grounds
 from clustervet.decision.scores import Scores, fitted_scorer
 from clustervet.errors import InputError
-from clustervet.graph.partitions import Partitions
+from clustervet.graph.partitions import rand_index
 from clustervet.phrasing import counted
 from clustervet.prepare.sample import SEARCH_ROWS, SearchSample, draw_sample
 from clustervet.prepare.views import Scale, views_of
@@ -75,14 +75,10 @@ class Analysis:
         alone, (_, found) = replace(self, searches=searches), self.candidate(self.answer.chosen)
         if alone.answer.chosen == ONE_GROUP:
             return self
-        rand = (
-            Partitions.of([found.labels, alone.candidates[alone.answer.chosen].labels])
-            .matches()
-            .rand
-        )
+        rand = rand_index(found.labels, alone.candidates[alone.answer.chosen].labels)
         scores = [each.scores.agreement.max() for each in (alone, self)]
         is_clear = alone.answer.confidence == "high" and scores[0] > scores[1] - _ECHO_SCORE
-        return alone if is_clear or rand[0, 1] >= _ECHO_RAND else self
+        return alone if is_clear or rand >= _ECHO_RAND else self
 
     def candidate(self, index: int) -> tuple[Search, Candidate]:
         """A candidate, or ONE_GROUP, and the search in whose view it lies."""
@@ -153,5 +149,4 @@ def _pool(search: Search) -> list[Candidate]:
 
 
 def _one_group_likelihood(search: Search) -> float:
-    single = best_of(fit for fit in search.fits if fit.k == 1)
-    return (search.view.log_jacobian or 0.0) - single.bic / 2 / len(search.fitted_rows)
+    return (search.view.log_jacobian or 0.0) - search.best_single.bic / 2 / len(search.fitted_rows)

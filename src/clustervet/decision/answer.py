@@ -5,11 +5,12 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from clustervet.decision.candidates import MOST_GROUPS
 from clustervet.decision.evidence.table import EvidenceTable
 from clustervet.decision.records import Confidence
-from clustervet.decision.scores import TEMPERATURE, Scores, softmax
+from clustervet.decision.scores import TEMPERATURE, Scores
 from clustervet.errors import InputError
 
 ONE_GROUP = -1  # stands for the answer K = 1, among the numbers of the candidates

@@ -164,6 +164,11 @@ class Search:
         ]
         return mixtures.extended(self.table, self.first_fits, starts)
 
+    @property
+    def best_single(self) -> Mixture:
+        """The best fit with one component, which may have heavy tails or noise."""
+        return best_of(fit for fit in self.fits if fit.k == 1)
+
     @lazy
     def pruned(self) -> tuple[Mixture | None, list[float]]:
         """What a variational fit leaves, and all its weights. It is not run for many components."""

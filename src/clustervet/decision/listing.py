@@ -27,8 +27,7 @@ def candidate_records(
     analysis: Analysis, search: Search, chosen: int | None, seed: int
 ) -> list[Record]:
     """Likelihoods and indices compare within one view, so only those of `search` have them."""
-    best = mixtures.best_of(search.fits)
-    single = mixtures.best_of(fit for fit in search.fits if fit.k == 1)
+    best, single = mixtures.best_of(search.fits), search.best_single
     leading = _penalised(search, best)
 
     def criteria(model: Any) -> Record:
@@ -65,7 +64,7 @@ def gain_over_one_group(search: Search) -> Estimate | None:
     several = [fit for fit in search.fits if fit.k > 1 and not fit.failure]
     if not several:
         return None
-    singles: list[Any] = [search.one_group, *(fit for fit in search.fits if fit.k == 1)]
+    singles: list[Any] = [search.one_group, search.best_single]
     return paired_difference(
         *(_penalised(search, mixtures.best_of(fits)) for fits in (several, singles))
     )

@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from clustervet.decision.evidence.table import EvidenceTable
 
@@ -123,8 +124,3 @@ def summarised(inputs: np.ndarray, agreement: np.ndarray) -> np.ndarray:
     """A table in one row: the evidence of its leading candidates, their score, and a constant."""
     leading = softmax(agreement / TEMPERATURE) @ inputs
     return np.append(leading, [5 * (agreement.max() - 0.6), 5 * (agreement.mean() - 0.4), 1.0])
-
-
-def softmax(values: np.ndarray) -> np.ndarray:
-    odds = np.exp(values - values.max())
-    return odds / odds.sum()

@@ -10,7 +10,7 @@ from clustervet.decision.answer import ONE_GROUP
 from clustervet.decision.borders import structure_of, survey_borders
 from clustervet.decision.candidates import Search
 from clustervet.decision.records import Border, GroupVerdict, Structure
-from clustervet.graph.partitions import Partitions
+from clustervet.graph.partitions import rand_index
 
 NESTED = 0.8  # of rows, for the groups of one partition to lie inside those of another
 _CLOSE_SCORE = 0.75  # of the best, for a candidate to vouch for labels that agree with it
@@ -69,7 +69,11 @@ def judge(analysis: Analysis, search: Search, labels: np.ndarray, k: int) -> Jud
     # Groups that a plausible answer keeps apart are not to be joined.
     others = [analysis.candidate(each)[1] for each in answer.alternatives if own.k > 1]
     homes = np.array(
-        [_homes(labels, each.labels, k) for each in [own, *others] if each.k in answer.plausible_k]
+        [
+            homes_in(labels, each.labels, k)
+            for each in [own, *others]
+            if each.k in answer.plausible_k
+        ]
     )
     merges = [
         border.groups
@@ -94,10 +98,6 @@ def group_verdicts(
     verdicts |= {group: "piece" for pair in merges for group in pair}
     verdicts |= {group: "split" for group, _ in splits}
     return [verdicts.get(group) for group in range(k)]
-
-
-def rand_index(first: np.ndarray, second: np.ndarray) -> float:
-    return float(Partitions.of([first, second]).matches().rand[0, 1])
 
 
 def kept_together(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
@@ -127,5 +127,6 @@ def _shared(labels: np.ndarray, other: np.ndarray, k: int) -> np.ndarray:
     return np.pad(shared, [(0, k - len(shared)), (0, 0)])
 
 
-def _homes(labels: np.ndarray, other: np.ndarray, k: int) -> np.ndarray:
+def homes_in(labels: np.ndarray, other: np.ndarray, k: int) -> np.ndarray:
+    """(k,) for each group of `labels`, the group of `other` that holds most of its rows."""
     return _shared(labels, other, k).argmax(axis=1)

@@ -109,3 +109,7 @@ class Partitions:
         rand = np.divide(pairs - chance, room, out=np.ones_like(room), where=room > 0)
         unions = np.maximum(sizes + sizes[homes] - overlaps, 1)
         return Matches(rand, homes, overlaps / np.maximum(sizes, 1), overlaps / unions)
+
+
+def rand_index(first: np.ndarray, second: np.ndarray) -> float:
+    return float(Partitions.of([first, second]).matches().rand[0, 1])

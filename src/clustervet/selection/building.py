@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from clustervet.checks.stability import cross_table
 from clustervet.checks.uncertainty import paired_difference
 from clustervet.decision.candidates import Candidate, Search, components_of
 from clustervet.decision.mixtures import best_of
+from clustervet.decision.verdicts import homes_in
 from clustervet.mixture.fit import fit_mixture, refit_mixtures
 from clustervet.mixture.model import Mixture
 from clustervet.mixture.spec import MixtureSpec
@@ -40,9 +40,8 @@ def model_of(sample: SearchSample, search: Search, candidate: Candidate) -> Mode
     model = Model(sample.schema.take(space.columns.tolist()), space.preparation, grouping)
     # A group may hold only smoothed rows, and none as they were given.
     labels = grouping.assign(model.prepare(sample.observed.take(space.columns, axis=1)))
-    shared = cross_table(np.append(candidate.labels, model.k - 1), np.append(labels, -1))[1:, 1:]
     sizes = np.bincount(labels + 1, minlength=model.k + 1)[1:]
-    homes = np.where(sizes > 0, np.arange(model.k), shared.argmax(axis=1))
+    homes = np.where(sizes > 0, np.arange(model.k), homes_in(candidate.labels, labels, model.k))
     ranks = np.argsort(np.argsort(-sizes, kind="stable"))[homes]
     return replace(model, grouping=grouping.renamed(np.minimum(ranks, np.count_nonzero(sizes) - 1)))
 

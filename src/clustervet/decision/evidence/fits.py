@@ -46,7 +46,7 @@ def criterion_evidence(search: Search, candidates: list[Candidate]) -> Columns:
 
 def one_group_bic(search: Search) -> float:
     """The better of the one-group model and a single component, which may have heavy tails."""
-    return min([search.one_group.bic, *(fit.bic for fit in search.fits if fit.k == 1)])
+    return min(search.one_group.bic, search.best_single.bic)
 
 
 def source_evidence(candidates: list[Candidate]) -> Columns:
